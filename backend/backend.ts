@@ -1,0 +1,216 @@
+import type { Warning } from "../lib/definitions/errors.ts";
+import type { Json, JsonObject } from "../lib/definitions/json.ts";
+import type { Action, Change, ChangeRequest, ChangeSummary, Stage, State } from "../lib/pipeline/change.ts";
+import type { PlatformName } from "../lib/platforms/platform.ts";
+import type { Patch } from "../lib/resolve/diff.ts";
+import type { TargetSettings } from "../lib/targets/settings.ts";
+import type { Health } from "../lib/targets/target.ts";
+
+export interface Paging {
+  /** The `next` of the page before. */
+  cursor?: string;
+  limit?: number;
+}
+
+/** A filtered page can be short or empty and still have a `next`. */
+export interface Page<Item> {
+  items: Item[];
+  next?: string;
+}
+
+/** `target` may be left out, here and below, where there is only one. */
+export interface DefinitionRef {
+  target?: string;
+  /** An id, or a short form such as `deploy/web`, which takes `namespace`. */
+  id: string;
+  namespace?: string;
+}
+
+/** The definitions named, or else all of the group. */
+export interface Selection {
+  target?: string;
+  ids?: string[];
+  group?: string;
+  namespace?: string;
+}
+
+export type SelectionChange = Selection &
+  Pick<ChangeRequest, "allowDestroy" | "adopt" | "recreate" | "dryRun" | "actor" | "idempotencyKey">;
+
+export interface ChangeQuery extends Paging {
+  target?: string;
+  state?: State;
+  stage?: Stage;
+  /** Part of a change's id, group or actor, or of a definition's id. */
+  search?: string;
+  olderThanMs?: number;
+  newerThanMs?: number;
+}
+
+export interface DefinitionQuery extends Paging {
+  /** With none, every target. */
+  target?: string;
+  group?: string;
+  namespace?: string;
+  search?: string;
+}
+
+export interface DefinitionSummary {
+  target: string;
+  id: string;
+  group?: string;
+  revision: number;
+  change: string;
+  actor: string;
+  time: string;
+  policySet?: string;
+  /** It was rendered under another policy set than the current one. */
+  outdated: boolean;
+}
+
+export interface Definition extends DefinitionSummary {
+  source: JsonObject;
+  rendered: JsonObject;
+}
+
+export interface Revision {
+  revision: number;
+  change: string;
+  actor: string;
+  time: string;
+  action: Action;
+  patch: Patch;
+}
+
+export interface GroupRevision extends Omit<Revision, "patch"> {
+  /** The members that it moved, each with its own revision before and after. 0 means not a member. */
+  members: { id: string; from: number; to: number }[];
+}
+
+export interface Explanation {
+  path: string;
+  /** `author`, `conversion`, or a policy's `Kind/name`. */
+  setBy: string;
+  value?: Json;
+  /** The value it overwrote, and who had set that. */
+  previous?: Json;
+  previousSetBy?: string;
+  removed?: true;
+}
+
+export interface Drift {
+  target: string;
+  id: string;
+  state: "edited" | "missing";
+  /** From the live definition back to the wanted one. */
+  patch: Patch;
+  diff: string;
+}
+
+export interface DriftReport {
+  checked: number;
+  drifted: Drift[];
+  warnings: Warning[];
+}
+
+export interface PolicySummary {
+  kind: string;
+  name: string;
+  priority?: number;
+  location: string;
+}
+
+export interface PolicySetSummary {
+  id: string;
+  current: boolean;
+  pushedAt: string;
+  actor: string;
+  /** In running order. */
+  policies: PolicySummary[];
+}
+
+export interface DeadLetter extends Change {
+  /** What was sent, masked. */
+  input: Json;
+}
+
+export interface TargetSummary {
+  name: string;
+  type: TargetSettings["type"];
+  platform: PlatformName;
+  definitions: number;
+  /** Changes in the stages, and those that wait for a place there. */
+  inFlight: number;
+  waiting: number;
+  /** How the last call to it went. */
+  state: "unused" | "ok" | "failing";
+  since?: string;
+  message?: string;
+}
+
+export interface StageSummary {
+  stage: Stage;
+  waiting: number;
+  active: number;
+  delayed: number;
+  oldestWaitMs: number;
+  workers: number;
+  deadLetters: number;
+}
+
+export interface Overview {
+  stages: StageSummary[];
+  targets: TargetSummary[];
+  /** Changes accepted and not yet ended. */
+  backlog: number;
+  /** How many changes ended in each of the last 60 minutes, oldest first. */
+  minutes: { time: string; succeeded: number; failed: number }[];
+}
+
+/** All that commands can ask, whether over HTTP, of a shared Redis or of an embedded one. Every answer is masked. */
+export interface Backend {
+  /** Admits a change and answers at once. */
+  submit(request: ChangeRequest): Promise<Change>;
+  /** Runs a change up to its plan, and stores nothing. It ends `rejected`, `failed`, `unchanged` or else `deployed`. */
+  preview(request: ChangeRequest): Promise<Change>;
+  rollback(request: SelectionChange & { toRevision?: number }): Promise<Change>;
+  delete(request: SelectionChange): Promise<Change>;
+  import(request: SelectionChange): Promise<Change>;
+  /** Writes the current revisions again, over hand edits. */
+  repair(request: SelectionChange): Promise<Change>;
+
+  /** With `waitMs`, it answers when the change has ended or that time has passed. */
+  change(id: string, options?: { waitMs?: number }): Promise<Change>;
+  /** Newest first. */
+  changes(query: ChangeQuery): Promise<Page<ChangeSummary>>;
+  /** Where the rollouts of a change's definitions stand now. */
+  health(change: string): Promise<Health[]>;
+
+  definitions(query: DefinitionQuery): Promise<Page<DefinitionSummary>>;
+  definition(ref: DefinitionRef & { revision?: number }): Promise<Definition>;
+  /** Oldest first. */
+  history(ref: DefinitionRef): Promise<Revision[]>;
+  groupHistory(ref: { target?: string; group: string }): Promise<GroupRevision[]>;
+  /** Between two revisions' rendered definitions. `from` defaults to the one before `to`. */
+  compare(ref: DefinitionRef & { from?: number; to: number }): Promise<{ patch: Patch; diff: string }>;
+  explain(ref: DefinitionRef & { pointer?: string }): Promise<Explanation[]>;
+  /** With no target, every target. */
+  drift(selection: Selection): Promise<DriftReport>;
+
+  pushPolicies(request: { policies: JsonObject[]; actor?: string }): Promise<PolicySetSummary>;
+  /** Newest first. */
+  policySets(): Promise<PolicySetSummary[]>;
+
+  /** Oldest first. */
+  deadLetters(query: ChangeQuery): Promise<Page<ChangeSummary>>;
+  deadLetter(id: string): Promise<DeadLetter>;
+  /** Gives the new change. */
+  retry(id: string, options?: { force?: boolean; actor?: string }): Promise<Change>;
+  discard(id: string): Promise<void>;
+
+  targets(): Promise<TargetSummary[]>;
+  /** A target's schema, as documents that `--schema` takes. */
+  schema(target?: string): Promise<{ platform: string; documents: JsonObject[] }>;
+  overview(): Promise<Overview>;
+  close(): Promise<void>;
+}

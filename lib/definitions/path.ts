@@ -1,0 +1,49 @@
+import { isObject, type Json, type JsonObject, own, put } from "./json.ts";
+
+/** The steps from a document's root to a value. Users see it as an RFC 6901 pointer. */
+export type Path = readonly (string | number)[];
+
+export function toPointer(path: Path): string {
+  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}
+
+export function fromPointer(pointer: string): string[] {
+  const steps = pointer.split("/").slice(1);
+  return steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+/** Whether `pointer` is `ancestor` or lies below it. */
+export function isWithin(pointer: string, ancestor: string): boolean {
+  return pointer.startsWith(ancestor) && (pointer.length === ancestor.length || pointer[ancestor.length] === "/");
+}
+
+export function valueAt(root: Json | undefined, path: Path): Json | undefined {
+  let node = root;
+  for (const step of path) {
+    if (Array.isArray(node)) node = node[Number(step)];
+    else if (isObject(node)) node = own(node, String(step));
+    else return undefined;
+  }
+  return node;
+}
+
+export function stringAt(root: Json | undefined, path: Path): string | undefined {
+  const value = valueAt(root, path);
+  return typeof value === "string" ? value : undefined;
+}
+
+/** A copy with `value` at `path`, or with nothing there if it is undefined. Only the path's own parents are copied. */
+export function withValue(root: JsonObject, path: Path, value: Json | undefined): JsonObject {
+  if (value === undefined && valueAt(root, path) === undefined) return root;
+  const rebuild = (node: Json | undefined, depth: number): Json | undefined => {
+    const step = path[depth];
+    if (step === undefined) return value;
+    const child = rebuild(valueAt(node, [step]), depth + 1);
+    if (Array.isArray(node)) return node.toSpliced(Number(step), 1, ...(child === undefined ? [] : [child]));
+    const copy = isObject(node) ? { ...node } : {};
+    if (child === undefined) delete copy[step];
+    else put(copy, String(step), child);
+    return copy;
+  };
+  return rebuild(root, 0) as JsonObject;
+}

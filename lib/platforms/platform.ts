@@ -1,0 +1,107 @@
+import type { Fault, Warning } from "../definitions/errors.ts";
+import type { JsonObject } from "../definitions/json.ts";
+import type { Subject } from "../policy/subject.ts";
+
+export type PlatformName = "kubernetes" | "marathon" | "none";
+
+export const UNKNOWN_FIELDS = ["fit", "refuse", "drop", "keep"] as const;
+export type UnknownFields = (typeof UNKNOWN_FIELDS)[number];
+
+/** Whether a custom kind (`Widget.example.com`) is namespaced. */
+export type Scopes = Readonly<Record<string, boolean>>;
+
+export interface Naming {
+  /** From `-n`: written into a namespaced definition that names none. One that names another is refused. */
+  namespace?: string;
+  /** The context's namespace, or `default`: used in ids and never written. */
+  defaultNamespace: string;
+  scopes: Scopes;
+}
+
+export interface Identity {
+  id: string;
+  /** Only for a kind of unknown scope, which `id` takes for namespaced: its id should it be cluster-scoped. */
+  alternative?: string;
+  /** The definition, with `Naming.namespace` or its absolute id written in. */
+  definition: JsonObject;
+}
+
+/** What follows from an id alone. */
+export interface IdFacts {
+  /** With its API group, as in the id: `Deployment.apps`, `Service`, `App`. */
+  kind: string;
+  name: string;
+  namespace?: string;
+  /** The group it belongs to by its id, on a platform whose groups nest. */
+  group?: string;
+  /** The lane that a change to it holds alone. Usually the id. */
+  lane: string;
+  /** The lanes of what it depends on, such as its Namespace. Changes that only depend on a lane share it. */
+  needs: readonly string[];
+  /** Lower waves are written first and deleted last. */
+  wave: number;
+  /** Set where deleting it destroys more than itself: what would be lost. */
+  deletionLoses?: string;
+  /** It runs to completion and cannot be edited in place: a Job or a bare Pod. */
+  runsOnce: boolean;
+}
+
+/** What a dialect is built from: a version, and any documents that a target or the user supplied for it. */
+export interface SchemaSource {
+  /** `kubernetes@1.34`, `marathon@1.4`, `none`, or a bare platform name for its newest bundled version. */
+  platform: string;
+  documents: readonly SchemaDocument[];
+}
+
+export interface SchemaDocument {
+  /** Changes whenever the content does. */
+  hash: string;
+  content: JsonObject;
+}
+
+/** A family of targets that share one kind of definition. Methods refuse bad input with a `SpeclaneError`. */
+export interface Platform {
+  readonly name: PlatformName;
+  /** The definitions in a document, such as a list's items or a group file's apps, and the group it names, if any. */
+  unpack(document: JsonObject): { definitions: JsonObject[]; group?: string };
+  identify(definition: JsonObject, naming: Naming): Identity;
+  facts(id: string): IdFacts;
+  /**
+   * The ids that what a user typed (`deploy/web`, or a whole id) may stand for, likeliest first. `kinds` are those in
+   * use on the target, as `IdFacts.kind` spells them, so that short names of custom kinds resolve too.
+   */
+  spell(typed: string, naming: Naming, kinds: readonly string[]): string[];
+  /** Checks a group's name, and gives its canonical form. */
+  groupName(typed: string): string;
+  /** Only where groups nest and follow from ids: the groups around this one. Its members' ids start with `group/`. */
+  enclosingGroups?(group: string): string[];
+  subject(definition: JsonObject, id: string): Subject;
+  dialect(source: SchemaSource): Promise<Dialect>;
+}
+
+/** A step's output. Its faults and warnings carry a `path`; the pipeline adds the id. Inputs are never modified. */
+export interface Outcome {
+  /** The very object that came in, if nothing changed. */
+  definition: JsonObject;
+  warnings: Warning[];
+  faults: Fault[];
+}
+
+/** A platform as one target speaks it: one version, and the custom kinds it knows. */
+export interface Dialect {
+  /** `kubernetes@1.34` */
+  readonly label: string;
+  /** About the dialect itself, such as a version that falls between two bundled ones. */
+  readonly warnings: readonly Warning[];
+  readonly scopes: Scopes;
+  /** This dialect with the kinds that these complete sources define. Itself, if they define none. */
+  including(sources: readonly JsonObject[]): Dialect;
+  /** Merges a fragment into a stored source, or makes a source of it alone, leaving no `null` or directive behind. */
+  compose(stored: JsonObject | undefined, fragment: JsonObject): Outcome;
+  /** The part of a fragment that deletes things, with just enough around it to find them, as a fragment itself. */
+  removals(fragment: JsonObject): JsonObject | undefined;
+  /** Drops what a server wrote into an export, and rewrites a complete source in a form that this version serves. */
+  convert(source: JsonObject): Outcome;
+  /** Handles the fields that this version does not know, then validates. */
+  fit(definition: JsonObject, unknownFields: UnknownFields): Outcome;
+}

@@ -1,0 +1,25 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { afterAll } from "vitest";
+
+const made = [];
+afterAll(() => {
+  for (const folder of made) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+});
+
+/** A new folder that goes when the test file ends. A file's content is text, or a value to write as JSON. */
+export function scratch(files = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "speclane-test-"));
+  made.push(folder);
+  writeFiles(folder, files);
+  return folder;
+}
+
+export function writeFiles(folder, files) {
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    const isText = typeof content === "string" || Buffer.isBuffer(content);
+    writeFileSync(join(folder, name), isText ? content : JSON.stringify(content, null, 2));
+  }
+}
