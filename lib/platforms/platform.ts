@@ -62,8 +62,11 @@ export interface SchemaDocument {
 /** A family of targets that share one kind of definition. Methods refuse bad input with a `SpeclaneError`. */
 export interface Platform {
   readonly name: PlatformName;
-  /** The definitions in a document, such as a list's items or a group file's apps, and the group it names, if any. */
-  unpack(document: JsonObject): { definitions: JsonObject[]; group?: string };
+  /**
+   * The definitions in a document, such as a list's items or a group file's apps, and the group it names, if any.
+   * Relative ids resolve against `group`, the change's own, as `groupName` spells it.
+   */
+  unpack(document: JsonObject, group?: string): { definitions: JsonObject[]; group?: string };
   identify(definition: JsonObject, naming: Naming): Identity;
   facts(id: string): IdFacts;
   /**

@@ -1,0 +1,99 @@
+import { type Fault, refuseIfAny } from "../../definitions/errors.ts";
+import { isObject, type Json, type JsonObject } from "../../definitions/json.ts";
+import { type Path, toPointer } from "../../definitions/path.ts";
+import { parentOf, type Resolved, ROOT, resolveAppId, resolveId, withAbsoluteIds } from "./ids.ts";
+import { relationFaults } from "./relations.ts";
+
+const GROUP_ONLY_FIELDS = ["apps", "groups", "pods", "scaleBy"];
+const GROUP_FIELDS = new Set([...GROUP_ONLY_FIELDS, "id", "dependencies", "version"]);
+
+/** The apps in a document, with absolute ids. Relative ones resolve against `base`. */
+export function unpack(document: JsonObject, base = ROOT): { definitions: JsonObject[]; group?: string } {
+  if (!GROUP_ONLY_FIELDS.some((field) => Object.hasOwn(document, field))) {
+    const app = document.id === undefined && isObject(document.app) ? document.app : document;
+    const { id } = resolveAppId(app.id, base);
+    return { definitions: [id === undefined ? app : withAbsoluteIds(app, id)] };
+  }
+  const file = new GroupFile();
+  const named = (document.id ?? undefined) !== undefined;
+  const id = named ? file.accept(resolveId(document.id, base), ["id"]) : base;
+  // With no id it may be a list, as `GET /v2/apps` gives, whose apps lie at any depth.
+  if (id !== undefined) file.readGroup(document, { id, path: [], dependencies: [], anyDepth: !named });
+  refuseIfAny(file.faults);
+  refuseIfAny(relationFaults(file.apps));
+  return named ? { definitions: file.apps, group: id } : { definitions: file.apps };
+}
+
+interface Scope {
+  id: string;
+  path: Path;
+  /** Those of the groups around. Only apps are deployed, so each takes these on, which gives the same order. */
+  dependencies: readonly string[];
+  anyDepth: boolean;
+}
+
+class GroupFile {
+  readonly apps: JsonObject[] = [];
+  readonly faults: Fault[] = [];
+
+  readGroup(group: JsonObject, outer: Scope): void {
+    this.checkFields(group, outer.path);
+    const own = this.list(group, "dependencies", outer.path).flatMap(
+      (typed, i) => this.accept(resolveId(typed, outer.id), [...outer.path, "dependencies", i]) ?? [],
+    );
+    const scope = { ...outer, dependencies: [...outer.dependencies, ...own] };
+    for (const { member, id } of this.members(group, "apps", scope))
+      this.apps.push(inheriting(withAbsoluteIds(member, id), scope.dependencies));
+    for (const { member, id, path } of this.members(group, "groups", { ...scope, anyDepth: false }))
+      this.readGroup(member, { id, path, dependencies: scope.dependencies, anyDepth: false });
+  }
+
+  accept({ id, problem }: Resolved, path: Path): string | undefined {
+    if (problem !== undefined) this.refuse(path, problem);
+    return id;
+  }
+
+  private *members(
+    group: JsonObject,
+    field: "apps" | "groups",
+    scope: Scope,
+  ): Iterable<{ member: JsonObject; id: string; path: Path }> {
+    for (const [i, member] of this.list(group, field, scope.path).entries()) {
+      const path = [...scope.path, field, i];
+      if (!isObject(member)) {
+        this.refuse(path, "must be an object");
+        continue;
+      }
+      const id = this.accept(resolveAppId(member.id, scope.id), [...path, "id"]);
+      if (id === undefined) continue;
+      if (scope.anyDepth || parentOf(id) === scope.id) yield { member, id, path };
+      else this.refuse([...path, "id"], `${id} is not directly in ${scope.id}: list it in the group ${parentOf(id)}`);
+    }
+  }
+
+  private checkFields(group: JsonObject, path: Path): void {
+    for (const field of Object.keys(group))
+      if (!GROUP_FIELDS.has(field) && group[field] !== null)
+        this.refuse([...path, field], "is not a field of a group, which has id, apps, groups and dependencies");
+    if (this.list(group, "pods", path).length > 0) this.refuse([...path, "pods"], "speclane deploys apps, not pods");
+    if ((group.scaleBy ?? null) !== null)
+      this.refuse([...path, "scaleBy"], "is an order, not a definition: set the instances of each app");
+  }
+
+  private list(group: JsonObject, field: string, path: Path): Json[] {
+    const value = group[field] ?? [];
+    if (Array.isArray(value)) return value;
+    this.refuse([...path, field], "must be a list");
+    return [];
+  }
+
+  private refuse(path: Path, message: string): void {
+    this.faults.push({ code: "invalid-definition", path: toPointer(path), message });
+  }
+}
+
+function inheriting(app: JsonObject, inherited: readonly string[]): JsonObject {
+  const own = app.dependencies ?? [];
+  if (inherited.length === 0 || !Array.isArray(own)) return app;
+  return { ...app, dependencies: [...new Set([...own, ...inherited])] };
+}

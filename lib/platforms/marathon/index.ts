@@ -1,0 +1,43 @@
+import { SpeclaneError } from "../../definitions/errors.ts";
+import type { JsonObject } from "../../definitions/json.ts";
+import type { Identity, Platform } from "../platform.ts";
+import { unpack } from "./groups.ts";
+import { enclosingGroups, groupName, lastSegment, parentOf, ROOT, resolveAppId, withAbsoluteIds } from "./ids.ts";
+
+function identify(app: JsonObject): Identity {
+  if (app.id === undefined && app.kind !== undefined)
+    throw new SpeclaneError("invalid-definition", "this is a Kubernetes object, and the platform is Marathon");
+  const { id, problem } = resolveAppId(app.id, ROOT);
+  if (id === undefined) throw new SpeclaneError("invalid-definition", problem, { path: "/id" });
+  return { id, definition: withAbsoluteIds(app, id) };
+}
+
+function spell(typed: string): string[] {
+  const { id, problem } = resolveAppId(typed, ROOT);
+  if (id === undefined) throw new SpeclaneError("invalid-input", `the app's id: ${problem}`);
+  return [id];
+}
+
+export const marathon: Platform = {
+  name: "marathon",
+  unpack,
+  identify,
+  // One wave: a change is one deployment, which Marathon orders by the apps' dependencies.
+  facts: (id) => ({
+    kind: "App",
+    name: lastSegment(id),
+    group: parentOf(id),
+    lane: id,
+    needs: [],
+    wave: 0,
+    runsOnce: false,
+  }),
+  spell,
+  groupName,
+  enclosingGroups,
+  subject: (definition, id) => ({
+    definition,
+    standIn: { apiVersion: "marathon/v2", kind: "App", name: id, labels: ["labels"] },
+  }),
+  dialect: async ({ platform }) => (await import("./dialect.ts")).marathonDialect(platform),
+};
