@@ -1,0 +1,65 @@
+import { type Fault, refuseIfAny, SpeclaneError } from "../definitions/errors.ts";
+import { isObject, type Json, type JsonObject, own, put } from "../definitions/json.ts";
+import { DELETE_VALUES, PATCH, RETAIN_KEYS } from "./directives.ts";
+import type { MergeRules } from "./merge-rules.ts";
+import { mergeMap } from "./strategic.ts";
+
+/**
+ * Merges a fragment into what is stored: by RFC 7386, or with rules as a strategic merge patch. Either way, a list that
+ * is replaced whole is taken as written, nulls included. A fault's path points into the fragment.
+ */
+export function compose(stored: JsonObject | undefined, fragment: JsonObject, rules?: MergeRules): JsonObject {
+  if (!rules) return mergePatch(stored, fragment);
+  if (own(fragment, PATCH) === "delete")
+    throw new SpeclaneError("invalid-definition", "a merge cannot delete a whole definition: use `speclane delete`", {
+      path: `/${PATCH}`,
+    });
+  const faults: Fault[] = [];
+  const merged = mergeMap(stored, fragment, { path: [], rules, faults });
+  refuseIfAny(faults);
+  return merged;
+}
+
+function mergePatch(stored: Json | undefined, sent: JsonObject): JsonObject {
+  const merged = isObject(stored) ? { ...stored } : {};
+  for (const [field, value] of Object.entries(sent)) {
+    if (value === null) delete merged[field];
+    else put(merged, field, isObject(value) ? mergePatch(own(merged, field), value) : value);
+  }
+  return merged;
+}
+
+/**
+ * The part of a fragment that deletes, as a fragment itself. What `$patch: replace` or `$retainKeys` governs comes
+ * whole, because what goes is known only by what stays.
+ */
+export function removalsOf(fragment: JsonObject, rules?: MergeRules): JsonObject | undefined {
+  return removalsInMap(fragment, rules, rules !== undefined);
+}
+
+function removalsInMap(sent: JsonObject, rules: MergeRules | undefined, strategic: boolean): JsonObject | undefined {
+  if (strategic && (Object.hasOwn(sent, PATCH) || Object.hasOwn(sent, RETAIN_KEYS))) return sent;
+  let found: JsonObject | undefined;
+  for (const [field, value] of Object.entries(sent)) {
+    const deletes = value === null || (strategic && field.startsWith(DELETE_VALUES));
+    const removal = deletes ? value : removalsInValue(value, rules?.field(field), strategic);
+    if (removal === undefined) continue;
+    found ??= {};
+    put(found, field, removal);
+  }
+  return found;
+}
+
+function removalsInValue(sent: Json, rules: MergeRules | undefined, strategic: boolean): Json | undefined {
+  if (isObject(sent)) return rules?.strategy === "replace" ? undefined : removalsInMap(sent, rules, strategic);
+  if (!Array.isArray(sent) || rules?.strategy !== "merge") return undefined;
+  const elements = sent.filter(isObject);
+  if (elements.some((element) => own(element, PATCH) === "replace")) return sent;
+  const found = elements.flatMap((element) => {
+    const removal = removalsInMap(element, rules, strategic);
+    const keys = Object.entries(element).filter(([field]) => rules.keys?.includes(field));
+    const findable = keys.some(([field, value]) => field === rules.keys?.[0] && value !== null);
+    return removal && findable ? [{ ...Object.fromEntries(keys), ...removal }] : [];
+  });
+  return found.length > 0 ? found : undefined;
+}

@@ -1,0 +1,163 @@
+import type { Fault } from "../definitions/errors.ts";
+import { isObject, type Json, type JsonObject, own, put } from "../definitions/json.ts";
+import { type Path, toPointer } from "../definitions/path.ts";
+import { DELETE_VALUES, isDirective, PATCH, RETAIN_KEYS, SET_ORDER } from "./directives.ts";
+import { identityOf, interleave, type Keys, nameOf, type Placed, pair, reorder } from "./elements.ts";
+import type { MergeRules } from "./merge-rules.ts";
+
+/** A place in the fragment, the rules that hold there, and the faults found so far. */
+export interface Cursor {
+  path: Path;
+  rules: MergeRules | undefined;
+  faults: Fault[];
+}
+
+const BAD_PATCH = 'must be "replace" or "delete"';
+
+/** A strategic merge patch of one map. */
+export function mergeMap(stored: Json | undefined, sent: JsonObject, at: Cursor): JsonObject {
+  const directive = own(sent, PATCH);
+  if (directive === "delete") return {};
+  if (directive !== undefined && directive !== "replace") refuse(at, [PATCH], BAD_PATCH);
+  const merged = retained(isObject(stored) && directive === undefined ? stored : {}, sent, at);
+  for (const [field, values] of listDirectives(sent, DELETE_VALUES, at)) deleteValues(merged, field, values);
+  const orders = listDirectives(sent, SET_ORDER, at);
+  for (const [field, value] of Object.entries(sent)) {
+    if (value === null) delete merged[field];
+    else if (!isDirective(field))
+      put(merged, field, mergeValue(own(merged, field), value, enter(at, field), orders.get(field)));
+  }
+  for (const [field, order] of orders) {
+    const list = own(merged, field);
+    if (!Array.isArray(list) || Object.hasOwn(sent, field)) continue;
+    put(merged, field, valuesOf(reorder(placed(list), order, at.rules?.field(field)?.keys ?? [])));
+  }
+  return merged;
+}
+
+function mergeValue(stored: Json | undefined, sent: Json, at: Cursor, order: Json[] | undefined): Json {
+  if (isObject(sent)) {
+    if (own(sent, PATCH) === "delete" && Array.isArray(stored)) return [];
+    return mergeMap(at.rules?.strategy === "replace" ? undefined : stored, sent, at);
+  }
+  if (!Array.isArray(sent)) return sent;
+  const merged = at.rules?.strategy === "merge" ? mergeList(stored, sent, at) : replaceList(sent, at);
+  return valuesOf(order ? reorder(merged, order, at.rules?.keys ?? []) : merged);
+}
+
+function replaceList(sent: Json[], at: Cursor): Placed[] {
+  const { elements, deletions } = sortOut(sent, at);
+  for (const [index] of deletions)
+    refuse(at, [index, PATCH], "this list has no keys and is replaced whole: send it without the element");
+  return elements.map(([, value]) => ({ value, from: undefined }));
+}
+
+function mergeList(stored: Json | undefined, sent: Json[], at: Cursor): Placed[] {
+  const keys = at.rules?.keys ?? [];
+  const { elements, deletions, replaces } = sortOut(sent, at);
+  const base = withoutDeleted(Array.isArray(stored) && !replaces ? stored : [], deletions, at);
+  const wanted = keys.length > 0 ? elements : [...new Map(elements.map((entry) => [entry[1], entry])).values()];
+  const values = wanted.map(([, value]) => value);
+  const positions = pair(base, values, keys);
+  const named = wanted.map(([index, element], nth): Placed => {
+    const from = positions[nth];
+    // With nothing to merge into, a missing key is for validation to judge: `imagePullSecrets: [{}]` is legal.
+    if (from === undefined && base.length > 0) requireKey(element, index, at);
+    const inside = { ...at, path: [...at.path, index] };
+    return { from, value: isObject(element) ? mergeMap(base[from ?? -1], element, inside) : element };
+  });
+  const taken = new Set(positions);
+  const others = placed(base).filter(({ from }) => !taken.has(from));
+  return interleave(named, others);
+}
+
+type Indexed = [index: number, element: Json];
+
+/** Parts a list's real elements from its directives. */
+function sortOut(sent: Json[], at: Cursor): { elements: Indexed[]; deletions: Indexed[]; replaces: boolean } {
+  const elements: Indexed[] = [];
+  const deletions: Indexed[] = [];
+  let replaces = false;
+  for (const [index, element] of sent.entries()) {
+    if (!isObject(element) || !Object.hasOwn(element, PATCH)) elements.push([index, element]);
+    else if (element[PATCH] === "delete") deletions.push([index, element]);
+    else if (element[PATCH] !== "replace") refuse(at, [index, PATCH], BAD_PATCH);
+    else if (Object.keys(element).length === 1) replaces = true;
+    else {
+      // kubectl would drop this element along with the stored ones, where kustomize would replace just it.
+      const advice = `make it an element of its own to replace the list, or use ${RETAIN_KEYS} to replace this element`;
+      refuse(at, [index, PATCH], `is ambiguous beside other fields: ${advice}`);
+    }
+  }
+  return { elements, deletions, replaces };
+}
+
+function withoutDeleted(stored: Json[], deletions: Indexed[], at: Cursor): Json[] {
+  if (deletions.length === 0) return stored;
+  const keys = at.rules?.keys ?? [];
+  for (const [index, element] of deletions) {
+    if (keys.length === 0)
+      refuse(at, [index, PATCH], `this list holds plain values: use ${DELETE_VALUES}${at.path.at(-1)}`);
+    else requireKey(element, index, at);
+  }
+  const deleted = new Set(deletions.map(([, element]) => identityOf(element, keys)));
+  return stored.filter((element) => !deleted.has(identityOf(element, keys)));
+}
+
+function requireKey(element: Json, index: number, at: Cursor): void {
+  const keys: Keys = at.rules?.keys ?? [];
+  if (nameOf(element, keys) === undefined) refuse(at, [index], `needs "${keys[0]}", the key by which this list merges`);
+}
+
+/** A copy of the stored map, less the fields that `$retainKeys` leaves out. */
+function retained(stored: JsonObject, sent: JsonObject, at: Cursor): JsonObject {
+  const names = own(sent, RETAIN_KEYS);
+  if (names === undefined) return { ...stored };
+  if (!Array.isArray(names) || names.some((name) => typeof name !== "string")) {
+    refuse(at, [RETAIN_KEYS], "must be a list of field names");
+    return {};
+  }
+  const kept = new Set(names);
+  for (const [field, value] of Object.entries(sent)) {
+    if (value !== null && !kept.has(field) && !isDirective(field))
+      refuse(at, [field], `is set, so ${RETAIN_KEYS} must list it`);
+  }
+  return Object.fromEntries(Object.entries(stored).filter(([field]) => kept.has(field)));
+}
+
+/** The directives with this prefix, by the list that each acts on. */
+function listDirectives(sent: JsonObject, prefix: string, at: Cursor): Map<string, Json[]> {
+  const found = new Map<string, Json[]>();
+  for (const [key, value] of Object.entries(sent)) {
+    if (!key.startsWith(prefix)) continue;
+    const field = key.slice(prefix.length);
+    if (!Array.isArray(value)) refuse(at, [key], "must be a list");
+    else if (prefix === DELETE_VALUES && value.some(isObject))
+      refuse(at, [key], `takes plain values: delete an element that has fields with "${PATCH}: delete"`);
+    else {
+      const inside = { ...enter(at, field), path: [...at.path, key] };
+      for (const [index, entry] of value.entries()) requireKey(entry, index, inside);
+      found.set(field, value);
+    }
+  }
+  return found;
+}
+
+function deleteValues(map: JsonObject, field: string, values: Json[]): void {
+  const list = own(map, field);
+  if (!Array.isArray(list)) return;
+  const deleted = new Set(values);
+  const left = list.filter((value) => !deleted.has(value));
+  put(map, field, left);
+}
+
+const placed = (list: Json[]): Placed[] => list.map((value, from) => ({ value, from }));
+const valuesOf = (elements: Placed[]): Json[] => elements.map(({ value }) => value);
+
+function enter(at: Cursor, field: string): Cursor {
+  return { path: [...at.path, field], rules: at.rules?.field(field), faults: at.faults };
+}
+
+function refuse(at: Cursor, steps: Path, message: string): void {
+  at.faults.push({ code: "invalid-definition", path: toPointer([...at.path, ...steps]), message });
+}
