@@ -1,0 +1,81 @@
+import type { IdFacts } from "../platform.ts";
+import { parseId } from "./ids.ts";
+import { BUILT_IN_KINDS } from "./kinds.ts";
+
+const CRD = "CustomResourceDefinition.apiextensions.k8s.io";
+
+/** Stands for every kind that no wave names. */
+const THE_REST = "*";
+
+/** The order of writing. A wave waits for the one before it, so there are few. */
+const WAVES: readonly (readonly string[])[] = [
+  ["Namespace", CRD],
+  // What a Pod reads as it starts, and what judges it as it is created.
+  [
+    "ClusterRole.rbac.authorization.k8s.io",
+    "ConfigMap",
+    "CSIDriver.storage.k8s.io",
+    "DeviceClass.resource.k8s.io",
+    "IngressClass.networking.k8s.io",
+    "LimitRange",
+    "NetworkPolicy.networking.k8s.io",
+    "PersistentVolume",
+    "PodSecurityPolicy.policy",
+    "PriorityClass.scheduling.k8s.io",
+    "ResourceQuota",
+    "Role.rbac.authorization.k8s.io",
+    "RuntimeClass.node.k8s.io",
+    "ServiceAccount",
+    "StorageClass.storage.k8s.io",
+    "VolumeAttributesClass.storage.k8s.io",
+  ],
+  // The same, where it needs the wave before: a binding its role, a token its account, a claim its class.
+  [
+    "ClusterRoleBinding.rbac.authorization.k8s.io",
+    "PersistentVolumeClaim",
+    "ResourceClaim.resource.k8s.io",
+    "ResourceClaimTemplate.resource.k8s.io",
+    "RoleBinding.rbac.authorization.k8s.io",
+    "Secret",
+    "Service",
+  ],
+  [THE_REST],
+  // These send requests to Pods that may not run yet, or refuse what the same change writes.
+  [
+    "APIService.apiregistration.k8s.io",
+    "MutatingAdmissionPolicy.admissionregistration.k8s.io",
+    "MutatingAdmissionPolicyBinding.admissionregistration.k8s.io",
+    "MutatingWebhookConfiguration.admissionregistration.k8s.io",
+    "ValidatingAdmissionPolicy.admissionregistration.k8s.io",
+    "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io",
+    "ValidatingWebhookConfiguration.admissionregistration.k8s.io",
+  ],
+];
+
+const WAVE_OF = new Map(WAVES.flatMap((kinds, wave) => kinds.map((kind) => [kind, wave])));
+const USUAL_WAVE = WAVES.findIndex((kinds) => kinds.includes(THE_REST));
+
+const DELETION_LOSES: ReadonlyMap<string, string> = new Map([
+  ["Namespace", "everything in the namespace"],
+  [CRD, "every resource of its kind"],
+  ["PersistentVolumeClaim", "the data on its volume"],
+]);
+
+export function facts(id: string): IdFacts {
+  const { group, namespace, name } = parseId(id);
+  const kind = id.slice(0, id.indexOf("/"));
+  const needs = namespace === undefined ? [] : [`Namespace/${namespace}`];
+  // An id does not tell a kind's plural, and so its CRD's name. Both tell the API group, so that is the lane.
+  if (group !== "" && !BUILT_IN_KINDS.has(kind)) needs.push(`api:${group}`);
+  const found: IdFacts = {
+    kind,
+    name,
+    lane: kind === CRD ? `api:${name.slice(name.indexOf(".") + 1)}` : id,
+    needs,
+    wave: WAVE_OF.get(kind) ?? USUAL_WAVE,
+    runsOnce: kind === "Job.batch" || kind === "Pod",
+  };
+  if (namespace !== undefined) found.namespace = namespace;
+  if (DELETION_LOSES.has(kind)) found.deletionLoses = DELETION_LOSES.get(kind);
+  return found;
+}

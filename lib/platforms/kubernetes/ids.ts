@@ -1,0 +1,117 @@
+import { type Fault, refuseIfAny, SpeclaneError } from "../../definitions/errors.ts";
+import { isObject, type Json, type JsonObject } from "../../definitions/json.ts";
+import type { Identity, Naming, Scopes } from "../platform.ts";
+import { BUILT_IN_KINDS, groupOf, qualify } from "./kinds.ts";
+
+export interface IdParts {
+  /** Empty for the core group. */
+  group: string;
+  /** Without its group: `Deployment`. */
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+export const KIND = /^[A-Za-z][\w-]*$/;
+export const GROUP = /^[A-Za-z0-9][\w.-]*$/;
+const API_VERSION = /^([A-Za-z0-9][\w.-]*\/)?[A-Za-z0-9][\w.-]*$/;
+
+export function formatId({ group, kind, namespace, name }: IdParts): string {
+  return `${qualify(group, kind)}/${namespace ? `${namespace}/` : ""}${name}`;
+}
+
+export function parseId(id: string): IdParts {
+  const first = id.indexOf("/");
+  const last = id.lastIndexOf("/");
+  const { group, kind } = splitKind(id.slice(0, first));
+  const name = id.slice(last + 1);
+  return first === last ? { group, kind, name } : { group, kind, namespace: id.slice(first + 1, last), name };
+}
+
+/** Parts `Deployment.apps` into its kind and group. */
+export function splitKind(qualified: string): { group: string; kind: string } {
+  const dot = qualified.indexOf(".");
+  return dot < 0 ? { group: "", kind: qualified } : { group: qualified.slice(dot + 1), kind: qualified.slice(0, dot) };
+}
+
+/** A definition's kind as ids spell it. Empty if it names none. */
+export function kindOf({ apiVersion, kind }: JsonObject): string {
+  return typeof apiVersion === "string" && typeof kind === "string" ? qualify(groupOf(apiVersion), kind) : "";
+}
+
+/** Undefined for a custom kind whose CRD is not known. */
+export function isNamespaced(qualified: string, scopes: Scopes): boolean | undefined {
+  return (
+    BUILT_IN_KINDS.get(qualified)?.namespaced ?? (Object.hasOwn(scopes, qualified) ? scopes[qualified] : undefined)
+  );
+}
+
+export function identify(definition: JsonObject, naming: Naming): Identity {
+  const kind = kindOf(definition);
+  const namespaced = isNamespaced(kind, naming.scopes);
+  const metadata = isObject(definition.metadata) ? definition.metadata : {};
+  refuseIfAny([
+    ...typeFaults(definition),
+    ...nameFaults(definition.metadata),
+    ...(namespaced === false ? [] : namespaceFaults(metadata.namespace, naming)),
+  ]);
+  const clusterId = `${kind}/${metadata.name}`;
+  if (namespaced === false) return { id: clusterId, definition };
+  const id = `${kind}/${metadata.namespace || naming.namespace || naming.defaultNamespace}/${metadata.name}`;
+  const placed = withNamespace(definition, naming.namespace);
+  return namespaced ? { id, definition: placed } : { id, alternative: clusterId, definition: placed };
+}
+
+/** Writes the namespace that the user asked for into a definition that names none. */
+export function withNamespace(definition: JsonObject, namespace: string | undefined): JsonObject {
+  const metadata = isObject(definition.metadata) ? definition.metadata : {};
+  return !namespace || metadata.namespace ? definition : { ...definition, metadata: { ...metadata, namespace } };
+}
+
+/** Why a name or namespace cannot be part of an id, which ends up in URLs and file names. */
+export function segmentProblem(value: Json | undefined): string | undefined {
+  if (typeof value !== "string")
+    return typeof value === "object" ? "must be a string" : "must be a string: put it in quotes";
+  if (value === "") return "must not be empty";
+  if (value === "." || value === "..") return 'must not be "." or ".."';
+  return /[/%\p{Cc}\p{Cs}]/u.test(value) ? 'must not contain "/", "%" or control characters' : undefined;
+}
+
+const fault = (path: string, message: string | undefined): Fault[] =>
+  message === undefined ? [] : [{ code: "invalid-definition", path, message }];
+
+export function typeFaults({ apiVersion, kind }: JsonObject): Fault[] {
+  if (apiVersion === undefined && kind === undefined)
+    throw new SpeclaneError("invalid-definition", "this is not a Kubernetes object: it has no apiVersion and no kind");
+  const problem = (value: Json | undefined, shape: RegExp, example: string): string | undefined => {
+    if (value === undefined) return `is missing, so this is not a Kubernetes object; add one such as ${example}`;
+    return typeof value === "string" && shape.test(value) ? undefined : `must look like ${example}`;
+  };
+  return [
+    ...fault("/apiVersion", problem(apiVersion, API_VERSION, '"v1" or "apps/v1"')),
+    ...fault("/kind", problem(kind, KIND, '"Deployment"')),
+  ];
+}
+
+function nameFaults(metadata: Json | undefined): Fault[] {
+  if (metadata !== undefined && metadata !== null && !isObject(metadata))
+    return fault("/metadata", "must be an object");
+  const name = metadata?.name ?? undefined;
+  if (metadata?.generateName && (name === undefined || name === "")) {
+    const consequence = "so it has no id, and could never be updated or deleted: give it a metadata.name";
+    return fault("/metadata/generateName", `with only generateName, the server would pick its name, ${consequence}`);
+  }
+  return fault("/metadata/name", name === undefined ? "is required" : segmentProblem(name));
+}
+
+/** As for the server, an empty or null namespace is none. */
+export function namespaceFaults(written: Json | undefined, { namespace, defaultNamespace }: Naming): Fault[] {
+  const path = "/metadata/namespace";
+  if (written === undefined || written === null || written === "") {
+    const problem = segmentProblem(namespace || defaultNamespace);
+    return fault(path, problem && `the namespace given for it ${problem}`);
+  }
+  const clash = namespace && namespace !== written;
+  const advice = `but the change is for the namespace ${JSON.stringify(namespace)}: make them agree, or leave one out`;
+  return fault(path, segmentProblem(written) ?? (clash ? `is "${written}", ${advice}` : undefined));
+}

@@ -1,0 +1,54 @@
+import { type Fault, refuseIfAny, SpeclaneError } from "../../definitions/errors.ts";
+import { isObject, type JsonObject } from "../../definitions/json.ts";
+import type { Subject } from "../../policy/subject.ts";
+import type { Platform } from "../platform.ts";
+import { facts } from "./facts.ts";
+import { identify, kindOf, parseId } from "./ids.ts";
+import { POD_TEMPLATES } from "./kinds.ts";
+import { spell } from "./spell.ts";
+
+export const kubernetes: Platform = {
+  name: "kubernetes",
+  unpack(document) {
+    const faults: Fault[] = [];
+    const definitions = flatten(document, "", faults);
+    refuseIfAny(faults);
+    return { definitions };
+  },
+  identify,
+  facts,
+  spell,
+  groupName,
+  subject,
+  // Schemas and their validator are slow to load, and admission needs neither.
+  dialect: async (source) => (await import("./dialect.ts")).kubernetesDialect(source),
+};
+
+function flatten(document: JsonObject, path: string, faults: Fault[]): JsonObject[] {
+  const { apiVersion, kind, items } = document;
+  if (typeof kind !== "string" || !kind.endsWith("List")) return [document];
+  if (items === null || (items === undefined && kind === "List")) return [];
+  if (!Array.isArray(items)) {
+    if (kind !== "List") return [document];
+    faults.push({ code: "invalid-definition", path: `${path}/items`, message: "must be a list" });
+    return [];
+  }
+  // The server leaves the type out of the items of a `PodList`.
+  const type = kind !== "List" && apiVersion ? { apiVersion, kind: kind.slice(0, -"List".length) } : undefined;
+  return items.flatMap((item, index) => {
+    const itemPath = `${path}/items/${index}`;
+    if (isObject(item)) return flatten(type && item.kind === undefined ? { ...type, ...item } : item, itemPath, faults);
+    if (item !== null) faults.push({ code: "invalid-definition", path: itemPath, message: "must be an object" });
+    return [];
+  });
+}
+
+function groupName(typed: string): string {
+  if (/^[A-Za-z0-9][\w.-]{0,252}$/.test(typed)) return typed;
+  const rule = 'takes up to 253 letters, digits, ".", "_" and "-", and starts with a letter or a digit';
+  throw new SpeclaneError("invalid-input", `a group's name ${rule}`);
+}
+
+function subject(definition: JsonObject, id: string): Subject {
+  return { definition, namespace: parseId(id).namespace, podTemplate: POD_TEMPLATES.get(kindOf(definition)) };
+}
