@@ -1,0 +1,93 @@
+import type { Fault, Warning } from "../definitions/errors.ts";
+import type { Json, JsonObject } from "../definitions/json.ts";
+import { type Path, toPointer } from "../definitions/path.ts";
+import { nearest } from "./nearest.ts";
+import type { Schema } from "./schema.ts";
+import { walk } from "./walk.ts";
+
+/** What a platform knows about a field that the target's version lacks. */
+export type Standing =
+  | {
+      /** Which other version has it, as a clause: `it first appears in 1.2`. */
+      elsewhere: string;
+      /** What would go wrong without it, as a clause: `the Pod would start at once`. */
+      unsafe?: string;
+    }
+  | {
+      elsewhere?: undefined;
+      /** Says what is wrong better than the nearest name would. */
+      hint?: string;
+      /** Names that other versions have here, in case it is a misspelling of one. */
+      otherNames?: readonly string[];
+    };
+
+/** Reports a fault at a path below the value being checked. */
+export type Report = (path: Path, message: string) => void;
+
+export interface Fitting {
+  schema: Schema;
+  /** The target's version, for messages: `kubernetes@1.34`. */
+  label: string;
+  unknownFields: "fit" | "refuse" | "drop" | "keep";
+  /** Asked only when an unknown field turns up. `{}` makes it a typo. */
+  standing(path: Path, value: Json): Standing;
+  /** Checks what a schema cannot say, on each object whose schema has a `title`. Its fields may have any type. */
+  check?(title: string, value: JsonObject, report: Report): void;
+}
+
+export interface Fitted {
+  /** The very object that came in, if nothing was dropped. */
+  definition: JsonObject;
+  warnings: Warning[];
+  faults: Fault[];
+}
+
+/** Settles the fields that a version does not know, and validates the rest. All faults come back together. */
+export function fit(definition: JsonObject, fitting: Fitting): Fitted {
+  const warnings: Warning[] = [];
+  // One fault a place: a value of the wrong type fails every later check too.
+  const faults = new Map<string, Fault>();
+  const invalid = (path: string, message: string): void => {
+    if (!faults.has(path)) faults.set(path, { code: "invalid-definition", path, message });
+  };
+  const fitted = walk(definition, fitting.schema, {
+    invalid,
+    unknown(path, value, parent) {
+      const { action, message } = settle(path, value, parent, fitting);
+      if (action === "refuse") invalid(toPointer(path), message);
+      else warnings.push({ code: action === "drop" ? "field-dropped" : "field-kept", path: toPointer(path), message });
+      return action !== "drop";
+    },
+    titled: (title, value, path) =>
+      fitting.check?.(title, value, (below, message) => invalid(toPointer([...path, ...below]), message)),
+  });
+  return { definition: fitted, warnings, faults: [...faults.values()] };
+}
+
+interface Settlement {
+  action: "refuse" | "drop" | "keep";
+  message: string;
+}
+
+function settle(path: Path, value: Json, parent: Schema, { standing, label, unknownFields }: Fitting): Settlement {
+  const name = String(path.at(-1));
+  const known = standing(path, value);
+  const isTypo = known.elsewhere === undefined;
+  const unsafe = isTypo ? undefined : known.unsafe;
+  const action = unknownFields !== "fit" ? unknownFields : isTypo || unsafe ? "refuse" : "drop";
+  const reason = isTypo
+    ? `unknown field "${name}"${known.hint ? `: ${known.hint}` : suggestion(name, parent, known.otherNames)}`
+    : `${label} has no field "${name}" (${known.elsewhere})`;
+  if (action === "keep") return { action, message: `kept as written: ${reason}` };
+  const loss = unsafe ? `, and without it ${unsafe}` : "";
+  if (action === "drop") return { action, message: `dropped: ${reason}${loss}` };
+  const remedy = unsafe && unknownFields === "fit" ? "; remove it, or accept that with --unknown-fields drop" : "";
+  return { action, message: reason + loss + remedy };
+}
+
+function suggestion(name: string, parent: Schema, otherNames: readonly string[] = []): string {
+  const names = [...Object.keys(parent.properties ?? {}), ...otherNames];
+  const likely = nearest(name, names, Math.max(2, name.length / 2));
+  if (likely !== undefined) return `; did you mean "${likely}"?`;
+  return names.length > 0 ? `; check its indentation (the nearest name here is "${nearest(name, names)}")` : "";
+}

@@ -1,0 +1,139 @@
+import type { ValidateFunction } from "ajv";
+import { isObject, type Json, type JsonObject, own, put } from "../definitions/json.ts";
+import { type Path, toPointer } from "../definitions/path.ts";
+import type { Schema } from "./schema.ts";
+import { compileOwnKeywords, violations } from "./validate.ts";
+
+/** The paths it is given change as the walk goes on: copy one to keep it. */
+export interface Visitor {
+  invalid(pointer: string, message: string): void;
+  /** Meets a field that its closed `parent` does not have, and says whether it stays. */
+  unknown(path: Path, value: Json, parent: Schema): boolean;
+  /** Meets an object whose schema has a `title`, once its unknown fields are settled. */
+  titled?(title: string, value: JsonObject, path: Path): void;
+}
+
+/** Validates a value, and gives it back without the fields that the visitor turned away. */
+export function walk(value: JsonObject, schema: Schema, visitor: Visitor): JsonObject {
+  return visit(value, planOf(schema), [], visitor) as JsonObject;
+}
+
+/** A schema made ready for walking. Schemas come in many shapes and plans in one, which keeps the walk fast. */
+interface Plan {
+  schema: Schema;
+  validate: ValidateFunction;
+  title: string | undefined;
+  isFree: boolean;
+  defaults: [string, Json][];
+  /** Filled as fields turn up, so that nothing is compiled for the many that are never used. */
+  fields: Map<string, Plan>;
+}
+
+type Steps = (string | number)[];
+
+const plans = new WeakMap<Schema, Plan>();
+
+function planOf(schema: Schema): Plan {
+  let plan = plans.get(schema);
+  if (plan === undefined) {
+    const fields = Object.entries(schema.properties ?? {});
+    plan = {
+      schema,
+      validate: compileOwnKeywords(schema),
+      title: schema.title,
+      isFree: schema.properties === undefined && schema.additionalProperties === undefined,
+      defaults: fields.flatMap(([name, field]) => (field.default === undefined ? [] : [[name, field.default]])),
+      fields: new Map(),
+    };
+    plans.set(schema, plan);
+  }
+  return plan;
+}
+
+function fieldPlan({ schema, fields }: Plan, name: string): Plan | undefined {
+  const known = fields.get(name);
+  if (known !== undefined) return known;
+  const { properties, additionalProperties } = schema;
+  const declared = properties !== undefined && Object.hasOwn(properties, name) ? properties[name] : undefined;
+  if (declared === undefined) return additionalProperties && planOf(additionalProperties);
+  const plan = planOf(declared);
+  fields.set(name, plan);
+  return plan;
+}
+
+function visit(value: Json, plan: Plan, path: Steps, visitor: Visitor): Json {
+  if (isObject(value) && !plan.isFree) return visitObject(value, plan, path, visitor);
+  if (value === null && plan.schema.nullable) return value;
+  validate(value, plan, path, visitor);
+  return Array.isArray(value) ? visitList(value, plan.schema, path, visitor) : value;
+}
+
+function validate(value: Json, plan: Plan, path: Path, visitor: Visitor): void {
+  if (plan.validate(value)) return;
+  for (const { pointer, message } of violations(plan.validate.errors ?? [])) {
+    visitor.invalid(toPointer(path) + pointer, message);
+  }
+}
+
+function visitObject(object: JsonObject, plan: Plan, path: Steps, visitor: Visitor): JsonObject {
+  let result = object;
+  let hasNulls = false;
+  for (const name of Object.keys(object)) {
+    const value = object[name] as Json;
+    const field = fieldPlan(plan, name);
+    let fitted: Json | undefined = value;
+    path.push(name);
+    if (field === undefined) fitted = visitor.unknown(path, value, plan.schema) ? value : undefined;
+    else if (value === null) hasNulls = true;
+    else fitted = visit(value, field, path, visitor);
+    path.pop();
+    if (fitted === value) continue;
+    if (result === object) result = { ...object };
+    if (fitted === undefined) delete result[name];
+    else put(result, name, fitted);
+  }
+  validate(hasNulls || plan.defaults.length > 0 ? asRead(result, plan) : result, plan, path, visitor);
+  if (plan.title !== undefined) visitor.titled?.(plan.title, result, path);
+  return result;
+}
+
+/** An object as its target would read it: nulls gone, defaults in. */
+function asRead(object: JsonObject, plan: Plan): JsonObject {
+  const isSet = ([name, value]: [string, Json]): boolean =>
+    value !== null || fieldPlan(plan, name)?.schema.nullable === true;
+  return Object.fromEntries([...plan.defaults, ...Object.entries(object).filter(isSet)]);
+}
+
+function visitList(list: Json[], { items, uniqueBy }: Schema, path: Steps, visitor: Visitor): Json[] {
+  if (items === undefined) return list;
+  const plan = planOf(items);
+  let result = list;
+  list.forEach((item, index) => {
+    path.push(index);
+    const fitted = visit(item, plan, path, visitor);
+    path.pop();
+    if (fitted === item) return;
+    if (result === list) result = [...list];
+    result[index] = fitted;
+  });
+  if (uniqueBy !== undefined && list.length > 1) refuseRepeats(list, uniqueBy, items, path, visitor);
+  return result;
+}
+
+function refuseRepeats(list: Json[], keys: readonly string[], items: Schema, path: Path, visitor: Visitor): void {
+  const firstAt = new Map<string, number>();
+  list.forEach((item, index) => {
+    const values = keys.map((key) => (isObject(item) ? own(item, key) : undefined) ?? items.properties?.[key]?.default);
+    if (keys.length > 0 && values.every((value) => value === undefined)) return;
+    const identity = JSON.stringify(keys.length === 0 ? item : values);
+    const first = firstAt.get(identity);
+    if (first === undefined) firstAt.set(identity, index);
+    else {
+      const what = keys.length === 0 ? "" : `the ${keys.join(" and ")} of `;
+      visitor.invalid(
+        toPointer([...path, index, ...keys.slice(0, 1)]),
+        `repeats ${what}element ${first}; keep only one`,
+      );
+    }
+  });
+}
