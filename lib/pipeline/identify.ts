@@ -1,0 +1,81 @@
+import { type Fault, refuseIfAny, SpeclaneError } from "../definitions/errors.ts";
+import { isObject, type Json, type JsonObject } from "../definitions/json.ts";
+import { checkJson } from "../definitions/limits.ts";
+import type { Naming, Platform } from "../platforms/platform.ts";
+import { mapGathering } from "./pace.ts";
+import type { Entry } from "./work.ts";
+
+export interface Unpacked {
+  definitions: { index: number; definition: JsonObject }[];
+  /** The groups that the documents name themselves, as Marathon's group files do. */
+  groups: string[];
+}
+
+/** Opens lists and group files. */
+export async function unpackAll(
+  platform: Platform,
+  documents: readonly Json[],
+  group: string | undefined,
+  faults: Fault[],
+): Promise<Unpacked> {
+  const definitions: Unpacked["definitions"] = [];
+  const groups = new Set<string>();
+  const numbered = documents.map((document, index) => ({ document, index }));
+  await mapGathering(numbered, faults, ({ document, index }) => {
+    if (!isObject(document)) throw new SpeclaneError("invalid-input", "a definition must be an object");
+    refuseIfAny(checkJson(document));
+    const unpacked = platform.unpack(document, group);
+    for (const definition of unpacked.definitions) definitions.push({ index, definition });
+    if (unpacked.group !== undefined) groups.add(unpacked.group);
+  });
+  return { definitions, groups: [...groups] };
+}
+
+export async function identifyAll(
+  platform: Platform,
+  definitions: Unpacked["definitions"],
+  naming: Naming,
+  faults: Fault[],
+): Promise<Entry[]> {
+  const entries = await mapGathering(definitions, faults, ({ index, definition }): Entry => {
+    const identity = platform.identify(definition, naming);
+    if (identity.alternative === undefined) return { id: identity.id, index, definition: identity.definition };
+    // It stays as sent until its scope is known: a cluster-scoped object takes no namespace.
+    return { id: identity.id, alternative: identity.alternative, index, definition };
+  });
+  return withoutRepeats(entries, faults);
+}
+
+/** Gives each entry of a custom kind its final id, now that the target has told the kinds' scopes. */
+export async function settleIds(
+  platform: Platform,
+  entries: readonly Entry[],
+  naming: Naming,
+  faults: Fault[],
+): Promise<Entry[]> {
+  const settled = await mapGathering(entries, faults, (entry): Entry => {
+    const { definition, alternative, ...rest } = entry;
+    if (!definition) return entry;
+    if (alternative === undefined && !Object.hasOwn(naming.scopes, platform.facts(entry.id).kind)) return entry;
+    const identity = platform.identify(definition, naming);
+    if (identity.id !== entry.id && identity.id !== alternative) {
+      throw new SpeclaneError("conflict", "its kind changed scope after the change was accepted; send it again");
+    }
+    return { ...rest, id: identity.id, definition: identity.definition };
+  });
+  return withoutRepeats(settled, faults);
+}
+
+export function withoutRepeats(entries: readonly Entry[], faults: Fault[]): Entry[] {
+  const first = new Map<string, Entry>();
+  for (const entry of entries) {
+    const { id, index } = entry;
+    const earlier = first.get(id);
+    if (!earlier) first.set(id, entry);
+    else {
+      const where = earlier.index === undefined ? "" : ` (first as document ${earlier.index + 1})`;
+      faults.push({ code: "invalid-input", message: `is given twice${where}; keep one`, id, index });
+    }
+  }
+  return [...first.values()];
+}

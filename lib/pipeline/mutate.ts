@@ -1,0 +1,113 @@
+import { describe, type Fault, SpeclaneError, type Warning } from "../definitions/errors.ts";
+import { isObject, type JsonObject } from "../definitions/json.ts";
+import { toPointer, valueAt } from "../definitions/path.ts";
+import { CONVERSION, type Edit } from "../definitions/provenance.ts";
+import type { Dialect, Platform } from "../platforms/platform.ts";
+import { lastEditOf } from "../policy/explain.ts";
+import type { PolicySet, PolicyStep } from "../policy/policy-set.ts";
+import type { Labels, Surroundings } from "../policy/subject.ts";
+import type { Mutation } from "./change.ts";
+import { mapGathering } from "./pace.ts";
+import type { Draft } from "./work.ts";
+
+export interface Mutating {
+  platform: Platform;
+  dialect: Dialect;
+  policies: PolicySet;
+  surroundings: Surroundings;
+  /** If given, it hears what each policy did to each definition. */
+  onSteps?: (id: string, steps: PolicyStep[]) => void;
+}
+
+/** Runs the policies, and checks what they wrote against the same schema. */
+export async function mutateAll(drafts: readonly Draft[], context: Mutating, faults: Fault[]): Promise<Draft[]> {
+  if (context.policies.policies.length === 0) return [...drafts];
+  if (!context.policies.readsNamespaces) return mapGathering(drafts, faults, (draft) => mutate(draft, context));
+
+  // Namespaces go first, so that the rest sees the labels they will have on the target.
+  const namespaces = new Map(context.surroundings.namespaces);
+  const informed = { ...context, surroundings: { ...context.surroundings, namespaces } };
+  const own = drafts.filter((draft) => context.platform.facts(draft.id).kind === "Namespace");
+  const done = new Map<string, Draft | undefined>(own.map(({ id }) => [id, undefined]));
+  for (const draft of await mapGathering(own, faults, (namespace) => mutate(namespace, informed))) {
+    done.set(draft.id, draft);
+    const { name } = context.platform.facts(draft.id);
+    namespaces.set(name, namespaceLabels(name, draft.definition));
+  }
+  const all = await mapGathering(drafts, faults, (draft) =>
+    done.has(draft.id) ? done.get(draft.id) : mutate(draft, informed),
+  );
+  return all.filter((draft) => draft !== undefined);
+}
+
+/** A Namespace's labels, with the one that an API server adds. */
+export function namespaceLabels(name: string, namespace: JsonObject): Labels {
+  const labels = valueAt(namespace, ["metadata", "labels"]);
+  return { ...(isObject(labels) ? (labels as Labels) : {}), "kubernetes.io/metadata.name": name };
+}
+
+export function mutationsOf(edits: readonly Edit[]): Mutation[] {
+  return edits.filter(isByPolicy).map(({ setBy: policy, path, removed }) => {
+    return removed ? { policy, path: toPointer(path), removed } : { policy, path: toPointer(path) };
+  });
+}
+
+function isByPolicy(edit: Edit): boolean {
+  return edit.setBy !== CONVERSION;
+}
+
+function mutate(draft: Draft, { platform, dialect, policies, surroundings, onSteps }: Mutating): Draft {
+  const mutated = policies.apply(platform.subject(draft.definition, draft.id), surroundings, {
+    edits: draft.edits,
+    convertedFrom: draft.convertedFrom,
+    explain: onSteps !== undefined,
+  });
+  onSteps?.(draft.id, mutated.steps ?? []);
+  const warnings = draft.warnings.concat(mutated.warnings);
+  if (mutated.definition === draft.definition) return { ...draft, warnings };
+
+  const { edits } = mutated;
+  refuseChangedId(platform, draft, mutated.definition, edits);
+  const fitted = dialect.fit(mutated.definition, draft.unknownFields);
+  if (fitted.faults.length > 0) {
+    throw new SpeclaneError(fitted.faults.map((fault) => ({ ...blame(fault, edits), code: "policy-failed" })));
+  }
+  if (fitted.warnings.length > 0) {
+    const known = new Set(warnings.map(describe));
+    for (const warning of fitted.warnings) if (!known.has(describe(warning))) warnings.push(blame(warning, edits));
+  }
+  const { definition } = fitted;
+  const survives = (edit: Edit): boolean => edit.removed || valueAt(definition, edit.path) !== undefined;
+  return { ...draft, definition, warnings, edits: definition === mutated.definition ? edits : edits.filter(survives) };
+}
+
+/** Names the policy behind a fault or a warning, or all that wrote if it is about several fields together. */
+function blame<Item extends Fault | Warning>(item: Item, edits: readonly Edit[]): Item {
+  const byPolicies = edits.filter(isByPolicy);
+  const culprit = lastEditOf(byPolicies, item.path ?? "");
+  const names = new Set((culprit ? [culprit] : byPolicies).map((edit) => edit.setBy));
+  return { ...item, message: `after policy ${[...names].join(", ")}: ${item.message}` };
+}
+
+/** Policies cannot write names or namespaces under `metadata`, so only these fields can move a definition. */
+const ID_FIELDS = ["apiVersion", "kind", "id"];
+
+function refuseChangedId(platform: Platform, draft: Draft, mutated: JsonObject, edits: readonly Edit[]): void {
+  const field = ID_FIELDS.find((name) => mutated[name] !== draft.definition[name]);
+  if (field === undefined) return;
+  const idOf = (definition: JsonObject): string | undefined => {
+    try {
+      return platform.identify(definition, { defaultNamespace: "default", scopes: {} }).id;
+    } catch (error) {
+      if (error instanceof SpeclaneError) return undefined;
+      throw error;
+    }
+  };
+  if (idOf(mutated) === idOf(draft.definition)) return;
+  const fault: Fault = {
+    code: "policy-failed",
+    path: `/${field}`,
+    message: "a policy may not change a definition's id",
+  };
+  throw new SpeclaneError([blame(fault, edits)]);
+}

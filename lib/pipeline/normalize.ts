@@ -1,0 +1,86 @@
+import { type Fault, refuseIfAny, SpeclaneError, type Warning } from "../definitions/errors.ts";
+import { isObject, type JsonObject } from "../definitions/json.ts";
+import { fromPointer, stringAt, valueAt } from "../definitions/path.ts";
+import { CONVERSION, type Edit } from "../definitions/provenance.ts";
+import type { Dialect, Outcome, UnknownFields } from "../platforms/platform.ts";
+import { diff } from "../resolve/diff.ts";
+import { mapGathering } from "./pace.ts";
+import type { Draft } from "./work.ts";
+
+/** A complete source, or a fragment with the stored source that it goes into. */
+export interface Wanted {
+  id: string;
+  index?: number;
+  definition: JsonObject;
+  unknownFields: UnknownFields;
+  /** Present for a merge. `hint` is what to advise when there is no `base` and the fragment is not valid alone. */
+  merge?: { base?: JsonObject; hint?: string };
+}
+
+/**
+ * Completes fragments, converts and validates. Fragments are completed first because a schema or a policy would
+ * misjudge what they merely leave out. The dialect that comes back also knows the kinds that the change defines.
+ */
+export async function normalizeAll(
+  targetDialect: Dialect,
+  wanted: readonly Wanted[],
+  faults: Fault[],
+): Promise<{ drafts: Draft[]; dialect: Dialect }> {
+  const completed = await mapGathering(wanted, faults, (item) => ({
+    id: item.id,
+    index: item.index,
+    item,
+    source: complete(targetDialect, item),
+  }));
+  const dialect = targetDialect.including(completed.map(({ source }) => source.definition));
+  const drafts = await mapGathering(completed, faults, ({ item, source }) => normalize(dialect, item, source));
+  return { drafts, dialect };
+}
+
+function complete(dialect: Dialect, { definition, merge }: Wanted): Outcome {
+  if (!merge) return { definition, warnings: [], faults: [] };
+  const composed = dialect.compose(merge.base, definition);
+  refuseIfAny(composed.faults);
+  return composed;
+}
+
+function normalize(dialect: Dialect, wanted: Wanted, completed: Outcome): Draft {
+  const source = completed.definition;
+  const converted = dialect.convert(source);
+  refuseIfAny(converted.faults);
+  const { definition, warnings, faults } = dialect.fit(converted.definition, wanted.unknownFields);
+  if (faults.length > 0) throw new SpeclaneError(withHint(faults, wanted, definition));
+
+  const writtenAs = stringAt(source, ["apiVersion"]);
+  return {
+    id: wanted.id,
+    index: wanted.index,
+    source,
+    definition,
+    edits: definition === source ? [] : conversionEdits(source, definition),
+    warnings: ([] as Warning[]).concat(completed.warnings, converted.warnings, warnings),
+    unknownFields: wanted.unknownFields,
+    convertedFrom: writtenAs === definition.apiVersion ? undefined : writtenAs,
+    removals: wanted.merge && dialect.removals(wanted.definition),
+  };
+}
+
+/** A fault about something absent suggests a fragment. One about a value that is there is just a mistake. */
+function withHint(faults: Fault[], { merge }: Wanted, definition: JsonObject): Fault[] {
+  if (!merge?.hint || merge.base) return faults;
+  const aboutAbsence = faults.findLast((fault) => {
+    const value = valueAt(definition, fromPointer(fault.path ?? ""));
+    return value === undefined || isObject(value);
+  });
+  return faults.map((fault) =>
+    fault === aboutAbsence ? { ...fault, message: `${fault.message} (${merge.hint})` } : fault,
+  );
+}
+
+function conversionEdits(source: JsonObject, normalized: JsonObject): Edit[] {
+  return diff(source, normalized).map(({ op, path: pointer }): Edit => {
+    const path = fromPointer(pointer);
+    if (op === "remove") return { path, setBy: CONVERSION, removed: true };
+    return op === "add" ? { path, setBy: CONVERSION } : { path, setBy: CONVERSION, previous: valueAt(source, path) };
+  });
+}

@@ -1,0 +1,39 @@
+import { setImmediate } from "node:timers/promises";
+import { type Fault, type Place, SpeclaneError } from "../definitions/errors.ts";
+
+const SLICE_MS = 25;
+
+/** `map` that lets the event loop turn now and then, so that a worker keeps renewing its locks during a large change. */
+export async function mapPaced<In, Out>(items: readonly In[], map: (item: In, index: number) => Out): Promise<Out[]> {
+  const results: Out[] = [];
+  let sliceEnd = performance.now() + SLICE_MS;
+  for (const item of items) {
+    results.push(map(item, results.length));
+    if (performance.now() < sliceEnd) continue;
+    await setImmediate();
+    sliceEnd = performance.now() + SLICE_MS;
+  }
+  return results;
+}
+
+/** `mapPaced` that leaves out each item that is refused, and adds its faults, placed at that item, to `faults`. */
+export async function mapGathering<In extends Place, Out>(
+  items: readonly In[],
+  faults: Fault[],
+  map: (item: In) => Out,
+): Promise<Out[]> {
+  const results: Out[] = [];
+  await mapPaced(items, (item) => {
+    try {
+      results.push(map(item));
+    } catch (error) {
+      if (!(error instanceof SpeclaneError)) throw error;
+      for (const fault of error.errors) faults.push(placed(fault, item));
+    }
+  });
+  return results;
+}
+
+export function placed<Item extends Place>(item: Item, { id, index }: Place): Item {
+  return { ...item, ...(id === undefined ? {} : { id }), ...(index === undefined ? {} : { index }) };
+}

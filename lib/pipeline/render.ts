@@ -1,0 +1,84 @@
+import { type Fault, refuseIfAny, type Warning } from "../definitions/errors.ts";
+import { fingerprint } from "../definitions/fingerprint.ts";
+import type { JsonObject } from "../definitions/json.ts";
+import { stringAt } from "../definitions/path.ts";
+import { unmask } from "../definitions/secrets.ts";
+import type { Naming, Platform, UnknownFields } from "../platforms/platform.ts";
+import { platformOf } from "../platforms/registry.ts";
+import type { PolicySet, PolicyStep } from "../policy/policy-set.ts";
+import { identifyAll, settleIds, unpackAll } from "./identify.ts";
+import { mutateAll, namespaceLabels } from "./mutate.ts";
+import { normalizeAll, type Wanted } from "./normalize.ts";
+import { mapGathering, placed } from "./pace.ts";
+import type { Draft } from "./work.ts";
+
+export interface Rendering {
+  definitions: readonly JsonObject[];
+  /** Stands in for the stored sources. */
+  base: readonly JsonObject[];
+  mode: "merge" | "replace";
+  policies: PolicySet;
+  namespaces: readonly JsonObject[];
+  platform: string;
+  schema: readonly JsonObject[];
+  unknownFields: UnknownFields;
+  podTemplates: boolean;
+  namespace?: string;
+  /** The name that policies see as `target`. */
+  target: string;
+  onSteps?: (id: string, steps: PolicyStep[]) => void;
+}
+
+/** The pipeline's first stages with no store and no target. Faults' and warnings' `index` counts `definitions`. */
+export async function renderOffline(rendering: Rendering): Promise<{ drafts: Draft[]; warnings: Warning[] }> {
+  const platform = platformOf(rendering.platform);
+  const documents = rendering.schema.map((content) => ({ hash: fingerprint(content), content }));
+  const offline = await platform.dialect({ platform: rendering.platform, documents });
+
+  const faults: Fault[] = [];
+  const sent = await unpackAll(platform, rendering.definitions, undefined, faults);
+  const { scopes } = offline.including([...rendering.base, ...sent.definitions.map(({ definition }) => definition)]);
+  const naming: Naming = { namespace: rendering.namespace, defaultNamespace: "default", scopes };
+  const named = await identifyAll(platform, sent.definitions, naming, faults);
+  const entries = named.some((entry) => entry.alternative) ? await settleIds(platform, named, naming, faults) : named;
+  const bases = await sourcesById(platform, rendering.base, naming);
+
+  const hint = rendering.base.length > 0 ? "the base holds no definition with this id to merge it into" : undefined;
+  const wanted = await mapGathering(entries, faults, ({ id, index, definition = {} }): Wanted => {
+    const base = bases.get(id);
+    const merge = rendering.mode === "merge" ? { base, hint } : undefined;
+    if (!base) return { id, index, definition, unknownFields: rendering.unknownFields, merge };
+    const unmasked = unmask(definition, [base]);
+    refuseIfAny(unmasked.faults);
+    return { id, index, definition: unmasked.definition, unknownFields: rendering.unknownFields, merge };
+  });
+  const normalized = await normalizeAll(offline, wanted, faults);
+
+  const { policies, podTemplates, target, onSteps } = rendering;
+  const known = [...rendering.base, ...rendering.namespaces].filter((document) => document.kind === "Namespace");
+  const namespaces = new Map(
+    known.map((namespace) => {
+      const name = stringAt(namespace, ["metadata", "name"]) ?? "";
+      return [name, namespaceLabels(name, namespace)];
+    }),
+  );
+  const surroundings = { target, namespaces, podTemplates };
+  const context = { platform, dialect: normalized.dialect, policies, surroundings, onSteps };
+  const drafts = await mutateAll(normalized.drafts, context, faults);
+  refuseIfAny(faults.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)));
+
+  const ofDrafts = drafts.flatMap((draft) => draft.warnings.map((warning) => placed(warning, draft)));
+  return { drafts, warnings: [...normalized.dialect.warnings, ...ofDrafts] };
+}
+
+async function sourcesById(
+  platform: Platform,
+  base: readonly JsonObject[],
+  naming: Naming,
+): Promise<Map<string, JsonObject | undefined>> {
+  const faults: Fault[] = [];
+  const { definitions } = await unpackAll(platform, base, undefined, faults);
+  const entries = await settleIds(platform, await identifyAll(platform, definitions, naming, faults), naming, faults);
+  refuseIfAny(faults.map(({ index: _, ...fault }) => ({ ...fault, message: `in the base: ${fault.message}` })));
+  return new Map(entries.map(({ id, definition }) => [id, definition]));
+}

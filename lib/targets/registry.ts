@@ -1,0 +1,67 @@
+import type { PlatformName } from "../platforms/platform.ts";
+import { platformOf } from "../platforms/registry.ts";
+import type { TargetSettings } from "./settings.ts";
+import { type Target, TargetError } from "./target.ts";
+
+/** What admission needs to know about a target. It holds no address and no credential. */
+export interface TargetFacts {
+  name: string;
+  type: TargetSettings["type"];
+  platform: PlatformName;
+  maxInFlight: number;
+}
+
+/** The configured targets. Each is loaded on first use, as most commands need one or none. */
+export class Targets {
+  readonly #settings: ReadonlyMap<string, TargetSettings>;
+  readonly #opened = new Map<string, Promise<Target>>();
+
+  constructor(settings: ReadonlyMap<string, TargetSettings>) {
+    this.#settings = settings;
+  }
+
+  list(): TargetFacts[] {
+    return [...this.#settings].map(([name, settings]) => ({
+      name,
+      type: settings.type,
+      platform: "platform" in settings ? platformOf(settings.platform).name : settings.type,
+      maxInFlight: settings.maxInFlight,
+    }));
+  }
+
+  /** The namespace of a definition that names none. It reads the kubeconfig, and calls nothing. */
+  async defaultNamespace(name: string): Promise<string> {
+    const settings = this.#settings.get(name);
+    if (settings?.type !== "kubernetes") return "default";
+    return (await import("./kubernetes/kubeconfig.ts")).contextNamespace(settings);
+  }
+
+  open(name: string): Promise<Target> {
+    const settings = this.#settings.get(name);
+    if (!settings) {
+      // Worth a retry: while a new configuration rolls out, another worker may have it.
+      const message = `target ${name} is not in this process's configuration`;
+      return Promise.reject(new TargetError({ code: "unavailable", message }, {}));
+    }
+    const target = this.#opened.get(name) ?? load(name, settings);
+    this.#opened.set(name, target);
+    return target;
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#opened.values()].map(async (target) => (await target).close()));
+  }
+}
+
+async function load(name: string, settings: TargetSettings): Promise<Target> {
+  switch (settings.type) {
+    case "kubernetes":
+      return (await import("./kubernetes/index.ts")).kubernetesTarget(name, settings);
+    case "marathon":
+      return (await import("./marathon/index.ts")).marathonTarget(name, settings);
+    case "directory":
+      return (await import("./directory.ts")).directoryTarget(name, settings);
+    case "webhook":
+      return (await import("./webhook.ts")).webhookTarget(name, settings);
+  }
+}
