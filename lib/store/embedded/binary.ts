@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { access, constants } from "node:fs/promises";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
@@ -16,10 +16,8 @@ export function cachedPrefix(): string {
 
 /** The path of the first server that runs and is new enough: on `PATH`, then in the user's cache. */
 export async function findRedis(): Promise<string> {
-  // A relative entry would run whatever the current folder holds under that name.
-  const folders = [...(process.env.PATH ?? "").split(delimiter), join(cachedPrefix(), "bin")].filter(isAbsolute);
   let problem = "found neither";
-  for (const path of folders.flatMap((folder) => PROGRAMS.map((program) => join(folder, program)))) {
+  for (const path of programsOnPath(PROGRAMS, join(cachedPrefix(), "bin"))) {
     const version = await versionOf(path);
     if (version === undefined) continue;
     if (version.localeCompare(OLDEST, "en", { numeric: true }) >= 0) return path;
@@ -32,9 +30,15 @@ export async function findRedis(): Promise<string> {
   );
 }
 
+/** Where these programs are, in the order of `PATH` and then of the other folders. */
+export function programsOnPath(names: readonly string[], ...others: string[]): string[] {
+  // A relative entry would run whatever the current folder holds under that name.
+  const folders = [...(process.env.PATH ?? "").split(delimiter), ...others].filter((folder) => isAbsolute(folder));
+  return folders.flatMap((folder) => names.map((name) => join(folder, name))).filter((path) => existsSync(path));
+}
+
 async function versionOf(path: string): Promise<string | undefined> {
   try {
-    await access(path, constants.X_OK);
     const { stdout } = await promisify(execFile)(path, ["--version"], { timeout: 10_000 });
     return /\bv=(\d+\.\d+\.\d+)/.exec(stdout)?.[1];
   } catch {
