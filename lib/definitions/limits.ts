@@ -1,0 +1,127 @@
+import type { Fault } from "./errors.ts";
+import { toPointer } from "./path.ts";
+
+const MIB = 1024 * 1024;
+
+export const LIMITS = {
+  /** All the files of one command together, or one text. */
+  inputBytes: 256 * MIB,
+  /** One YAML or JSON document. A list counts with its items. */
+  documentBytes: 32 * MIB,
+  /** What the aliases of one file may expand to. */
+  aliasBytes: 16 * MIB,
+  /** Documents in one input, with lists flattened. */
+  documents: 100_000,
+  /** Maps and lists inside one another. */
+  depth: 128,
+} as const;
+
+export const PAST_LIMIT = {
+  inputBytes: `the input is larger than the limit of ${LIMITS.inputBytes / MIB} MiB; send it in parts`,
+  documentBytes: `the document is larger than the limit of ${LIMITS.documentBytes / MIB} MiB; split it into several`,
+  aliasBytes: `aliases expand to more than the limit of ${LIMITS.aliasBytes / MIB} MiB`,
+  documents: `the input holds more than the limit of ${LIMITS.documents} documents; send it in parts`,
+  depth: `nested deeper than the limit of ${LIMITS.depth} levels`,
+} as const satisfies Record<keyof typeof LIMITS, string>;
+
+/** How many faults, or warnings, one document reports. */
+export const MAX_REPORTS = 100;
+
+export const INEXACT_INTEGER = "an integer past 2^53 cannot be held exactly; quote it if the field takes a string";
+
+/** Real CRDs give the ends of int64 as a schema's bounds, which the API server itself reads as floats. */
+export function mayRound(key: string | number | undefined): boolean {
+  return key === "maximum" || key === "minimum";
+}
+
+/** The faults of a value that some other parser, or a caller's code, has built. It is meant for one definition. */
+export function checkJson(value: unknown): Fault[] {
+  const check = new JsonCheck();
+  check.visit(value);
+  return check.faults;
+}
+
+class JsonCheck {
+  readonly faults: Fault[] = [];
+  private readonly path: (string | number)[] = [];
+  private readonly parents: object[] = [];
+  /** No more than its length as JSON. Counting it also ends the walk of a few objects shared a billion times. */
+  private size = 0;
+  private stopped = false;
+
+  visit(value: unknown): void {
+    if (typeof value === "string") this.grow(value.length + 2);
+    else if (typeof value === "object" && value !== null) this.visitCollection(value);
+    else {
+      this.grow(2);
+      if (typeof value === "number") this.checkNumber(value);
+      else if (value === undefined) this.refuse("is undefined, which JSON cannot hold; leave it out, or use null");
+      else if (value !== null && typeof value !== "boolean")
+        this.refuse(`is a ${typeof value}, which JSON cannot hold`);
+    }
+  }
+
+  private visitCollection(value: object): void {
+    this.grow(2);
+    this.parents.push(value);
+    if (this.parents.length > LIMITS.depth) this.refuseDepth();
+    else if (Array.isArray(value)) for (let i = 0; i < value.length && !this.stopped; i++) this.step(i, value[i]);
+    else if (!isPlain(value)) this.refuse("is an instance of a class; use plain objects, arrays and strings");
+    else
+      for (const key in value) {
+        if (this.stopped) break;
+        this.size += key.length;
+        this.step(key, value[key]);
+      }
+    this.parents.pop();
+  }
+
+  private step(key: string | number, value: unknown): void {
+    this.path.push(key);
+    this.visit(value);
+    this.path.pop();
+  }
+
+  private checkNumber(value: number): void {
+    if (Math.abs(value) <= Number.MAX_SAFE_INTEGER) return;
+    if (!Number.isFinite(value)) this.refuse("is not a finite number, which JSON cannot hold");
+    else if (wasLikelyRounded(value) && !mayRound(this.path.at(-1))) this.refuse(INEXACT_INTEGER);
+  }
+
+  private grow(bytes: number): void {
+    this.size += bytes;
+    if (this.size > LIMITS.documentBytes) this.stop(PAST_LIMIT.documentBytes, 0);
+  }
+
+  /** A cycle shows as endless depth, so the common case need not look for one. */
+  private refuseDepth(): void {
+    const repeat = this.parents.findIndex((parent, depth) => this.parents.indexOf(parent) < depth);
+    if (repeat < 0) this.stop(PAST_LIMIT.depth, 8);
+    else this.stop("refers back to an object that contains it, which JSON cannot hold", repeat);
+  }
+
+  private stop(message: string, steps: number): void {
+    this.refuse(message, this.path.slice(0, steps));
+    this.stopped = true;
+  }
+
+  private refuse(message: string, path = this.path): void {
+    if (this.stopped) return;
+    this.stopped = this.faults.push({ code: "invalid-input", message, path: toPointer(path) }) >= MAX_REPORTS;
+  }
+}
+
+/** Also true of objects from another realm, as a test runner's sandbox makes them. */
+function isPlain(value: object): value is Record<string, unknown> {
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null || isRootPrototype(prototype as object);
+}
+
+function isRootPrototype(prototype: object): boolean {
+  return Object.getPrototypeOf(prototype) === null && Object.keys(prototype).length === 0;
+}
+
+/** The digits are gone by now. A round figure such as 1e18 was meant, and nothing past 2^64 is an integer to a target. */
+function wasLikelyRounded(value: number): boolean {
+  return Math.abs(value) <= 2 ** 64 && Number(value.toPrecision(15)) !== value;
+}

@@ -1,0 +1,89 @@
+import { type Fault, type Place, refuseIfAny, SpeclaneError, type Warning } from "./errors.ts";
+import { isObject, type Json, type JsonObject } from "./json.ts";
+import { LIMITS, PAST_LIMIT } from "./limits.ts";
+import { whyNoDefinition } from "./recognize.ts";
+import { tryYaml } from "./yaml.ts";
+
+export interface Input {
+  documents: JsonObject[];
+  warnings: Warning[];
+  /** A copy of a fault or a warning with the `file` and `line` that its `index` and `path` point to. */
+  locate<T extends Place>(item: T): T;
+}
+
+/** A definition, and where it was read. */
+export interface Entry {
+  document: JsonObject;
+  file?: string;
+  lineOf(pointer: string): number | undefined;
+}
+
+export interface Entries {
+  entries: Entry[];
+  warnings: Warning[];
+  faults: Fault[];
+}
+
+/** The definitions in YAML or JSON text, as kubectl reads them, with lists flattened. */
+export function parseDefinitions(text: string): JsonObject[] {
+  return parseInput(text).documents;
+}
+
+export function parseInput(text: string, file?: string): Input {
+  if (typeof text !== "string")
+    throw new SpeclaneError("invalid-input", 'expected YAML or JSON as a string; read a file with the "utf8" encoding');
+  return toInput([readEntries(text, file)]);
+}
+
+export function readEntries(text: string, file?: string): Entries {
+  const { documents, warnings, faults, lineOf } = tryYaml(text, file);
+  const entries: Entry[] = [];
+  for (const [index, root] of documents.entries())
+    for (const [document, at] of flatten(root, "")) {
+      if (entries.length + faults.length >= LIMITS.documents + 1) break;
+      const message = whyNoDefinition(document);
+      if (message !== undefined) faults.push({ code: "invalid-input", message, ...place(file, lineOf(index, at)) });
+      else if (isObject(document)) entries.push({ document, file, lineOf: (pointer) => lineOf(index, at + pointer) });
+    }
+  return { entries, warnings, faults: faults.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)) };
+}
+
+/** Joins what was read from several files, or refuses with the faults of them all. */
+export function toInput(files: readonly Entries[]): Input {
+  refuseIfAny(files.flatMap((file) => file.faults));
+  const entries = files.flatMap((file) => file.entries);
+  if (entries.length > LIMITS.documents) throw new SpeclaneError("invalid-input", PAST_LIMIT.documents);
+  return {
+    documents: entries.map((entry) => entry.document),
+    warnings: files.flatMap((file) => file.warnings),
+    locate(item) {
+      const entry = item.index === undefined ? undefined : entries[item.index];
+      if (entry === undefined || item.file !== undefined) return item;
+      return { ...item, ...place(entry.file, entry.lineOf(item.path ?? "")) };
+    },
+  };
+}
+
+function place(file: string | undefined, line: number | undefined): Place {
+  return file === undefined ? { line } : { file, line };
+}
+
+/** Each document inside arrays and `*List` objects, with its pointer. */
+function* flatten(value: Json, at: string): Generator<[Json, string]> {
+  if (Array.isArray(value)) for (const [i, item] of value.entries()) yield* flatten(item, `${at}/${i}`);
+  else if (!isList(value)) yield [value, at];
+  else for (const [i, item] of (value.items ?? []).entries()) yield* flatten(typed(item, value), `${at}/items/${i}`);
+}
+
+type List = JsonObject & { kind: string; items: Json[] | null };
+
+function isList(value: Json): value is List {
+  if (!isObject(value) || typeof value.kind !== "string" || !value.kind.endsWith("List")) return false;
+  return Array.isArray(value.items) || value.items === null;
+}
+
+/** The API leaves `apiVersion` and `kind` out of the items of a typed list. */
+function typed(item: Json, { apiVersion, kind }: List): Json {
+  if (!isObject(item) || kind === "List" || apiVersion === undefined) return item;
+  return { apiVersion, kind: kind.slice(0, -"List".length), ...item };
+}

@@ -1,0 +1,110 @@
+import { isUtf8 } from "node:buffer";
+import { DISTINCTIVE_LENGTH, MASK } from "./secret-places.ts";
+
+/** A value at least this long is removed wherever it stands as a word. A shorter one, only where it stands as a value. */
+const WORD_LENGTH = 4;
+/** A run of this many characters from a longer value is removed too, as servers cut what they quote. */
+const PIECE = 20;
+const PIECE_STEP = 4;
+/** API servers before 1.23 show the request's bytes around a decoding error, cut anywhere. */
+const EXCERPT = /(?<=(?:byte of|bigger context) \.\.\.\|).{1,400}?(?=\|\.\.\.)/gs;
+const GO_ESCAPES: Readonly<Record<string, string>> = {
+  "\x07": "\\a",
+  "\b": "\\b",
+  "\f": "\\f",
+  "\n": "\\n",
+  "\r": "\\r",
+  "\t": "\\t",
+  "\v": "\\v",
+  '"': '\\"',
+  "\\": "\\\\",
+};
+
+/** Takes values out of a message, in every spelling that a server may have given them. */
+export function removeValues(text: string, values: ReadonlySet<string>): string {
+  if (values.size === 0) return text;
+  // Marking first and replacing once keeps overlapping values, and the marker itself, from being replaced in part.
+  const hidden = new Uint8Array(text.length);
+  const pieces = piecesOf(text);
+  for (const match of text.matchAll(EXCERPT)) hidden.fill(1, match.index, match.index + match[0].length);
+  for (const value of [MASK, ...values])
+    for (const spelling of spellingsOf(value)) {
+      markWhole(text, spelling, hidden);
+      for (let i = 0; i + PIECE <= spelling.length; i += PIECE_STEP) {
+        const piece = spelling.slice(i, i + PIECE);
+        for (const at of pieces.get(piece) ?? []) hidden.fill(1, at, at + PIECE);
+        pieces.delete(piece);
+      }
+    }
+  let result = "";
+  for (let i = 0; i < text.length; i++) result += !hidden[i] ? text[i] : hidden[i - 1] ? "" : MASK;
+  return result;
+}
+
+function piecesOf(text: string): Map<string, number[]> {
+  const pieces = new Map<string, number[]>();
+  for (let at = 0; at + PIECE <= text.length; at++) {
+    const piece = text.slice(at, at + PIECE);
+    const places = pieces.get(piece);
+    if (places) places.push(at);
+    else pieces.set(piece, [at]);
+  }
+  return pieces;
+}
+
+function markWhole(text: string, value: string, hidden: Uint8Array): void {
+  for (let at = text.indexOf(value); at >= 0; ) {
+    const end = at + value.length;
+    const isMeant = standsAlone(value, text.slice(Math.max(0, at - 8), at), text.slice(end, end + 2));
+    if (isMeant) hidden.fill(1, at, end);
+    at = text.indexOf(value, isMeant ? end : at + 1);
+  }
+}
+
+function standsAlone(value: string, before: string, after: string): boolean {
+  if (value.length >= DISTINCTIVE_LENGTH) return true;
+  if (/^[\p{L}\p{N}]/u.test(after)) return false;
+  if (value.length >= WORD_LENGTH) return !/(?<!\\)[\p{L}\p{N}]$/u.test(before);
+  if (/["'`]$/.test(before)) return /^\\*["'`]?$|^\\?["'`]/.test(after) && after !== "";
+  return /(?:[:=]|value: |got )$/.test(before);
+}
+
+function spellingsOf(value: string): Set<string> {
+  const encodings = [Buffer.from(value)];
+  if (/^[A-Za-z\d+/\s]+={0,2}\s*$/.test(value)) encodings.push(Buffer.from(value, "base64"));
+  const texts = encodings.filter((bytes) => isUtf8(bytes)).map(String);
+  const escaped = texts.flatMap((text) => [text, text.trim()]).flatMap(escapesOf);
+  const spellings = new Set([...escaped, ...escaped.map(jsonEscaped), ...encodings.flatMap(byteSpellingsOf)]);
+  spellings.delete("");
+  return spellings;
+}
+
+function escapesOf(text: string): string[] {
+  if (/^[\w.-]*$/.test(text)) return [text];
+  const json = jsonEscaped(text);
+  const goJson = json.replace(/[<>&\u2028\u2029]/g, (character) => `\\u${hex(character, 4)}`);
+  const asciiJson = json.replace(/[^ -~]/g, (character) => `\\u${hex(character, 4)}`);
+  return [text, json, goJson, asciiJson, goQuoted(text), encodeURIComponent(text)];
+}
+
+function byteSpellingsOf(bytes: Buffer): string[] {
+  if (bytes.length === 0) return [];
+  const goLiteral = Array.from(bytes, (byte) => `0x${byte.toString(16)}`).join(", ");
+  return [bytes.toString("base64"), `[${bytes.join(" ")}]`, `{${goLiteral}}`];
+}
+
+function jsonEscaped(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}
+
+/** As Go's `%q` prints it. */
+function goQuoted(text: string): string {
+  return text.replace(/["\\]|(?! )[\p{C}\p{Z}]/gu, (character) => {
+    if (character < "\x80") return GO_ESCAPES[character] ?? `\\x${hex(character, 2)}`;
+    return character.length === 1 ? `\\u${hex(character, 4)}` : `\\U${hex(character, 8)}`;
+  });
+}
+
+function hex(character: string, width: number): string {
+  return (character.codePointAt(0) ?? 0).toString(16).padStart(width, "0");
+}

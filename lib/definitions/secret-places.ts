@@ -1,0 +1,152 @@
+import { isObject, type Json, type JsonObject, put } from "./json.ts";
+import { LIMITS } from "./limits.ts";
+
+/** Stands for every secret value. It is not base64, so a Secret that still holds it cannot be deployed by accident. */
+export const MASK = "(masked by speclane)";
+
+export interface Search {
+  /** Whether a variable of this name holds a secret. */
+  isSecretName(name: string): boolean;
+  /** What to put in a secret value's place. */
+  replace(secret: Json): Json;
+}
+
+/** Annotations in which tools keep a copy of the object, some of them compressed. */
+const COPIES = new Set([
+  "kubectl.kubernetes.io/last-applied-configuration",
+  "kapp.k14s.io/original",
+  "kapp.k14s.io/original-diff",
+  "kapp.k14s.io/original-diff-full",
+  "objectset.rio.cattle.io/applied",
+  "banzaicloud.com/last-applied",
+]);
+/** Shorter values turn up in other text by chance. */
+export const DISTINCTIVE_LENGTH = 8;
+/** Nothing that passed the limits is this deep. What is, is hidden whole, so that the walk cannot overflow the stack. */
+const MAX_DEPTH = 4 * LIMITS.depth;
+
+/** A core Secret, even with its header misspelt or half missing. Another API group's `Secret` is not one. */
+export function isSecret({ apiVersion, kind }: JsonObject): boolean {
+  if (typeof kind !== "string" || kind.length !== 6 || kind.toLowerCase() !== "secret") return false;
+  return typeof apiVersion !== "string" || !/^(?!core\/)[^/]+\//.test(apiVersion);
+}
+
+/** Replaces the secret values in any JSON, going by shape alone. What holds none is returned as it is, not copied. */
+export function replaceSecrets(value: Json, search: Search, depth = 0): Json {
+  if (typeof value !== "object" || value === null) return value;
+  if (depth > MAX_DEPTH) return search.replace(MASK);
+  if (Array.isArray(value)) return mapItems(value, (item) => replaceSecrets(item, search, depth + 1));
+  return replaceInObject(value, isSecret(value), search, depth);
+}
+
+function replaceInObject(object: JsonObject, inSecret: boolean, search: Search, depth: number): JsonObject {
+  return mapFields(object, (value, key) => {
+    if (inSecret && /^(?:string)?data$/i.test(key)) return replaceData(value, search);
+    if (key === "value" && typeof object.name === "string" && search.isSecretName(object.name))
+      return hide(value, search);
+    if (typeof value !== "object" || value === null) return value;
+    if (key === "items" && object.kind === "SecretList" && Array.isArray(value) && depth <= MAX_DEPTH)
+      return mapItems(value, (item) => (isObject(item) ? replaceInObject(item, true, search, depth + 2) : item));
+    const walked = replaceSecrets(value, search, depth + 1);
+    if (key === "env") return replaceEnv(walked, search);
+    if (key === "metadata" && isObject(walked))
+      return replaceCopies(walked, inSecret ? object : undefined, search, depth);
+    return walked;
+  });
+}
+
+/** `null` deletes a field, and tells nothing. */
+function hide(value: Json, search: Search): Json {
+  return value === null ? null : search.replace(value);
+}
+
+function replaceData(data: Json, search: Search): Json {
+  if (!isObject(data)) return hide(data, search);
+  return mapFields(data, (value, key) => (isDirective(key, value) ? value : hide(value, search)));
+}
+
+function isDirective(key: string, value: Json): boolean {
+  return key === "$patch" && (value === "replace" || value === "delete" || value === "merge");
+}
+
+/** Marathon's map, and the `NAME=value` and `NAME: value` items that people write by mistake. References stay. */
+function replaceEnv(env: Json, search: Search): Json {
+  if (isObject(env))
+    return mapFields(env, (value, name) => {
+      const isReference = isObject(value) && (typeof value.secret === "string" || isObject(value.valueFrom));
+      return !isReference && !ENV_FIELDS.has(name) && search.isSecretName(name) ? hide(value, search) : value;
+    });
+  if (!Array.isArray(env)) return env;
+  return mapItems(env, (item) => {
+    if (typeof item !== "string") return isObject(item) ? replaceEnv(item, search) : item;
+    const sign = item.indexOf("=");
+    return sign > 0 && search.isSecretName(item.slice(0, sign)) ? search.replace(item) : item;
+  });
+}
+
+/** The fields of a Kubernetes variable, which are no variables' names whatever the patterns match. */
+const ENV_FIELDS = new Set(["name", "value", "valueFrom", "$patch"]);
+
+function replaceCopies(metadata: JsonObject, secret: JsonObject | undefined, search: Search, depth: number): Json {
+  if (!isObject(metadata.annotations)) return metadata;
+  const values = secret === undefined ? [] : distinctiveValues(secret);
+  const annotations = mapFields(metadata.annotations, (text, key) => {
+    if (typeof text !== "string" || text === "") return text;
+    const copy = parseCopy(text);
+    const holdsAny = copy === undefined ? COPIES.has(key) : holdsSecrets(copy, secret !== undefined, search, depth);
+    return holdsAny || values.some((value) => text.includes(value)) ? search.replace(text) : text;
+  });
+  return annotations === metadata.annotations ? metadata : { ...metadata, annotations };
+}
+
+function holdsSecrets(copy: Json, ofSecret: boolean, { isSecretName }: Search, depth: number): boolean {
+  let found = false;
+  const replace = (value: Json): Json => {
+    found = true;
+    return value;
+  };
+  if (ofSecret && isObject(copy)) replaceInObject(copy, true, { isSecretName, replace }, depth + 1);
+  else replaceSecrets(copy, { isSecretName, replace }, depth + 1);
+  return found;
+}
+
+export function parseCopy(text: string): Json | undefined {
+  try {
+    return /^\s*[[{]/.test(text) ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A Secret's values in both encodings. */
+function distinctiveValues({ data, stringData }: JsonObject): string[] {
+  const texts = (map: Json | undefined): string[] =>
+    Object.values(isObject(map) ? map : {}).filter((value) => typeof value === "string");
+  return [
+    ...texts(data).flatMap((value) => [value, Buffer.from(value, "base64").toString()]),
+    ...texts(stringData).flatMap((value) => [value, Buffer.from(value).toString("base64")]),
+  ].filter((value) => value.length >= DISTINCTIVE_LENGTH);
+}
+
+export function mapFields(object: JsonObject, change: (value: Json, key: string) => Json): JsonObject {
+  let result = object;
+  for (const key in object) {
+    const value = object[key] as Json;
+    const changed = change(value, key);
+    if (changed === value) continue;
+    if (result === object) result = { ...object };
+    put(result, key, changed);
+  }
+  return result;
+}
+
+function mapItems(list: Json[], change: (item: Json) => Json): Json[] {
+  let result = list;
+  for (let i = 0; i < list.length; i++) {
+    const changed = change(list[i] as Json);
+    if (changed === list[i]) continue;
+    if (result === list) result = list.slice();
+    result[i] = changed;
+  }
+  return result;
+}

@@ -1,0 +1,78 @@
+import type { Json } from "./json.ts";
+import { removeValues } from "./scrub.ts";
+import { MASK, parseCopy, replaceSecrets } from "./secret-places.ts";
+
+export { MASK } from "./secret-places.ts";
+export { unmask } from "./unmask.ts";
+
+export const DEFAULT_MASK: readonly string[] = ["*PASSWORD*", "*SECRET*", "*TOKEN*"];
+
+/** Hides a Secret's data, the variables whose names match a pattern, and copies of either in annotations. */
+export class Masker {
+  /** Each pattern in upper case, cut at its stars. */
+  private readonly patterns: readonly (readonly string[])[];
+
+  /** In a pattern, `*` stands for any run of characters. Case is ignored. */
+  constructor(patterns: readonly string[]) {
+    this.patterns = patterns.map((pattern) => pattern.toUpperCase().split("*"));
+  }
+
+  /** The value with the mask in place of each secret. It is the very same object if it holds none. */
+  mask<T extends Json>(value: T): T {
+    return this.replace(value, () => MASK);
+  }
+
+  /** As `mask`, with a stand-in of the caller's choice for each secret. */
+  replace<T extends Json>(value: T, replace: (secret: Json) => Json): T {
+    return replaceSecrets(value, { isSecretName: this.isSecretName, replace }) as T;
+  }
+
+  /** A target's message without the secret values of the documents it was sent. */
+  scrub(text: string, documents: readonly Json[]): string {
+    const values = new Set<string>();
+    const collect = (secret: Json): Json => {
+      for (const value of textsIn(secret)) {
+        if (value === "" || value === MASK || values.has(value)) continue;
+        values.add(value);
+        // A copy in an annotation may hold older values than the document does.
+        this.replace(parseCopy(value) ?? null, collect);
+        const assigned = /^\w+=(?!=*$)(.+)/s.exec(value)?.[1];
+        if (assigned !== undefined) values.add(assigned);
+      }
+      return secret;
+    };
+    for (const document of documents) this.replace(document, collect);
+    return removeValues(text, values);
+  }
+
+  private readonly isSecretName = (name: string): boolean => {
+    const upper = name.toUpperCase();
+    return this.patterns.some((parts) => matches(upper, parts));
+  };
+}
+
+/** A malformed secret may be a number, a list or a map. */
+function textsIn(secret: Json): string[] {
+  const texts: string[] = [];
+  const pending = [secret];
+  for (const value of pending) {
+    if (typeof value !== "object") texts.push(String(value));
+    else for (const item of Object.values(value ?? {})) pending.push(item);
+  }
+  return texts;
+}
+
+function matches(name: string, parts: readonly string[]): boolean {
+  const first = parts[0] ?? "";
+  const last = parts.at(-1) ?? "";
+  if (parts.length === 1) return name === first;
+  if (!name.startsWith(first) || !name.endsWith(last)) return false;
+  let from = first.length;
+  for (let i = 1; i < parts.length - 1; i++) {
+    const part = parts[i] ?? "";
+    const at = name.indexOf(part, from);
+    if (at < 0) return false;
+    from = at + part.length;
+  }
+  return from <= name.length - last.length;
+}

@@ -1,0 +1,94 @@
+import { isUtf8 } from "node:buffer";
+import type { Fault } from "./errors.ts";
+import { isObject, type Json, type JsonObject, own, put } from "./json.ts";
+import { type Path, toPointer, valueAt, withValue } from "./path.ts";
+import { isSecret, MASK, mapFields } from "./secret-places.ts";
+
+/** What each stored definition has at one place. */
+type Candidates = readonly (Json | undefined)[];
+
+/** Puts stored values back where a definition carries the mask. Each comes from the first of `stored` that has it. */
+export function unmask(sent: JsonObject, stored: readonly JsonObject[]): { definition: JsonObject; faults: Fault[] } {
+  const faults: Fault[] = [];
+  const restore = (value: Json, candidates: Candidates, path: Path): Json => {
+    if (!holdsMask(value)) return value;
+    if (Array.isArray(value)) {
+      const lists = candidates.map((candidate) => counterparts(value, candidate));
+      return value.map((item, i) => restore(item, at(lists, i), [...path, i]));
+    }
+    if (isObject(value)) {
+      const object = isSecret(value) ? withBytesInData(value, candidates) : value;
+      const others = isSecret(value) ? candidates.map((other) => inBothEncodings(other, object)) : candidates;
+      return mapFields(object, (item, key) => restore(item, at(others, key), [...path, key]));
+    }
+    const kept = candidates.find((candidate) => candidate !== undefined && candidate !== null && candidate !== MASK);
+    if (kept !== undefined) return kept;
+    const message = "is masked, but there is no stored value to keep; send the real value";
+    faults.push({ code: "invalid-definition", message, path: toPointer(path) });
+    return value;
+  };
+  return { definition: restore(sent, stored, []) as JsonObject, faults };
+}
+
+function holdsMask(value: Json | undefined): boolean {
+  if (typeof value !== "object" || value === null) return value === MASK;
+  if (Array.isArray(value)) return value.some(holdsMask);
+  for (const key in value) if (holdsMask(value[key])) return true;
+  return false;
+}
+
+function at(candidates: readonly unknown[], step: string | number): Candidates {
+  return candidates.map((candidate) => valueAt(candidate as Json | undefined, [step]));
+}
+
+/** For each item sent, the stored one of the same name (or Marathon id). Only items without one go by position. */
+function counterparts(sent: readonly Json[], stored: Json | undefined): Candidates {
+  if (!Array.isArray(stored)) return [];
+  const byName = new Map<string | undefined, Json[]>();
+  for (const item of stored.toReversed()) {
+    const namesakes = byName.get(nameOf(item));
+    if (namesakes) namesakes.push(item);
+    else byName.set(nameOf(item), [item]);
+  }
+  return sent.map((item, i) => {
+    if (nameOf(item) !== undefined) return byName.get(nameOf(item))?.pop();
+    return nameOf(stored[i]) === undefined ? stored[i] : undefined;
+  });
+}
+
+function nameOf(item: Json | undefined): string | undefined {
+  if (!isObject(item)) return undefined;
+  const name = item.name ?? item.id ?? valueAt(item, ["metadata", "name"]);
+  return typeof name === "string" ? `${typeof item.kind === "string" ? item.kind : ""}/${name}` : undefined;
+}
+
+const mapOf = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
+
+/** A stored Secret with each of its keys under both `data` and `stringData`. Where it has both, `stringData` counts. */
+function inBothEncodings(stored: Json | undefined, sent: JsonObject): Json | undefined {
+  if (!isObject(stored)) return stored;
+  const data = { ...mapOf(stored.data) };
+  const stringData = { ...mapOf(stored.stringData) };
+  for (const [key, text] of Object.entries(stringData)) {
+    const keepsBoth = Object.hasOwn(data, key) && Object.hasOwn(mapOf(sent.stringData), key);
+    if (typeof text === "string" && text !== MASK && !keepsBoth) put(data, key, Buffer.from(text).toString("base64"));
+  }
+  for (const [key, encoded] of Object.entries(data)) {
+    const isKnown = typeof encoded === "string" && encoded !== MASK;
+    if (isKnown && own(stringData, key) === undefined) put(stringData, key, Buffer.from(encoded, "base64").toString());
+  }
+  return { ...stored, data, stringData };
+}
+
+/** Bytes that are not text would be damaged in `stringData`, so a mask that stands for such bytes moves to `data`. */
+function withBytesInData(sent: JsonObject, candidates: Candidates): JsonObject {
+  let secret = sent;
+  for (const [key, value] of Object.entries(mapOf(sent.stringData))) {
+    if (value !== MASK) continue;
+    const holder = candidates.find((other) => valueAt(other, ["stringData", key]) ?? valueAt(other, ["data", key]));
+    const encoded = valueAt(holder, ["stringData", key]) === undefined ? valueAt(holder, ["data", key]) : undefined;
+    if (typeof encoded === "string" && encoded !== MASK && !isUtf8(Buffer.from(encoded, "base64")))
+      secret = withValue(withValue(secret, ["stringData", key], undefined), ["data", key], MASK);
+  }
+  return secret;
+}

@@ -1,0 +1,98 @@
+import { type Event, parseEvents, YAMLException } from "js-yaml";
+import { SpeclaneError } from "./errors.ts";
+import { LIMITS, PAST_LIMIT } from "./limits.ts";
+
+/** The text of one document, with `\n` for every line end. */
+export interface Passage {
+  text: string;
+  /** The line of the file on which it starts, from 1. */
+  line: number;
+}
+
+/** A document as a flat list of nodes that point into `source`. */
+export interface Syntax {
+  source: string;
+  events: Event[];
+  lineAt(offset: number): number;
+}
+
+const UNDER_INDENTED = "deficient indentation";
+
+/** The parser's reasons that need other words, either to name the fix or because they quote the source. */
+const REASONS: readonly (readonly [RegExp, string])[] = [
+  [/maxDepth/, PAST_LIMIT.depth],
+  [/^tab characters/, "a tab is used as indentation; YAML takes only spaces"],
+  [/^null byte/, "holds a null byte, so it is not UTF-8 text; if it is UTF-16, save it as UTF-8"],
+  [/non-printable|valid JSON character/, "holds a control character; write it as an escape inside double quotes"],
+  [/tag /, "a value that starts with ! is read as a tag; put it in quotes"],
+  [/escape sequence|hexadecimal/, "unknown escape inside double quotes; double the backslash, or use single quotes"],
+  [/within a \w+ quoted/, "a quote is never closed"],
+  [/within a flow/, "a bracket or brace is never closed"],
+  [/^missed comma/, "a comma, or a closing bracket or brace, is missing here or just before"],
+  [/^deficient/, "a bracket or quote above is still open; close it, or indent this line further than its key"],
+  [/^bad indentation/, 'bad indentation, or a value that needs quotes (it holds ": " or starts with a symbol)'],
+  [/^expected ':'|multiline key/, 'expected "key: value"; a colon, or the space after it, is missing'],
+  [/separator is expected/, 'this does not continue the document above; check its indentation, or add a "---" line'],
+];
+
+/** Refuses with a line, and never with a piece of the text. */
+export function readSyntax({ text, line }: Passage): Syntax {
+  let source = text;
+  for (let retries = affordableRetries(text); ; retries--) {
+    const lineAt = lineFinder(source, line);
+    try {
+      // The parser counts a few more levels than the value has. The exact limit is applied to the value.
+      return { source, events: parseEvents(source, { maxDepth: LIMITS.depth + 4 }), lineAt };
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error;
+      const offset = error.mark?.position ?? 0;
+      const indented = error.reason === UNDER_INDENTED && retries > 0 ? indentLine(source, offset) : undefined;
+      if (indented === undefined) throw refusal(error.reason, lineAt(Math.min(offset, source.trimEnd().length)));
+      source = indented;
+    }
+  }
+}
+
+/** Each retry parses the document again, so long documents get fewer. */
+function affordableRetries(text: string): number {
+  return Math.min(500, Math.max(8, 20_000_000 / text.length));
+}
+
+/**
+ * YAML wants every line inside brackets or quotes indented past their key. kubectl does not, and people often close a
+ * list right under its key. Spaces at the start of such a line mean nothing, so adding some changes no value.
+ */
+function indentLine(source: string, offset: number): string | undefined {
+  const start = source.lastIndexOf("\n", offset - 1) + 1;
+  if (offset >= source.length || /^(?:---|\.\.\.)\s/.test(source.slice(start, start + 4))) return undefined;
+  const above = source.slice(source.lastIndexOf("\n", start - 2) + 1, start);
+  const width = above.search(/[^-?: ]/) + 2;
+  return source.slice(0, start) + " ".repeat(width) + source.slice(start);
+}
+
+function refusal(reason: string, line: number): SpeclaneError {
+  const known = REASONS.find(([pattern]) => pattern.test(reason));
+  return new SpeclaneError("invalid-input", known?.[1] ?? `not valid YAML: ${reason}`, { line });
+}
+
+/** Most documents are never asked for a line, so the index is built on first use. */
+function lineFinder(source: string, firstLine: number): (offset: number) => number {
+  let breaks: number[] | undefined;
+  return (offset) => {
+    breaks ??= Array.from(source.matchAll(/\n/g), (match) => match.index);
+    let low = 0;
+    for (let high = breaks.length; low < high; ) {
+      const middle = (low + high) >> 1;
+      if ((breaks[middle] ?? 0) < offset) low = middle + 1;
+      else high = middle;
+    }
+    return firstLine + low;
+  };
+}
+
+/** Where a node starts, or -1 for one that has no text, such as the value in `key:`. */
+export function offsetOf(event: Event | undefined): number {
+  if (event === undefined || !("anchorStart" in event)) return -1;
+  if ("start" in event) return event.start;
+  return "valueStart" in event ? Math.max(event.valueStart, event.tagStart, event.anchorStart) : event.anchorStart;
+}

@@ -1,0 +1,71 @@
+import { fingerprint } from "../definitions/fingerprint.ts";
+import { isObject, type Json, type JsonObject } from "../definitions/json.ts";
+import { printYaml } from "../definitions/print.ts";
+import type { Masker } from "../definitions/secrets.ts";
+import { align, type Gap } from "./align.ts";
+
+const CONTEXT = 3;
+/** These say what a map is, so they come first. The other keys follow in alphabetical order. */
+const LEADING_KEYS = ["apiVersion", "kind", "id", "name", "namespace", "metadata"];
+
+/** The hunks of a unified diff between two definitions as YAML, or "" if they are equal. It shows no secret value. */
+export function readableDiff(before: JsonObject | undefined, after: JsonObject | undefined, masker: Masker): string {
+  // A secret takes one line either way. Its fingerprint is what is compared, and the mask is what is shown.
+  const compared = (side?: JsonObject): string[] => linesOf(side && masker.replace(side, fingerprint));
+  const shown = (side?: JsonObject): string[] => linesOf(side && masker.mask(side));
+  const gaps = align(compared(before), compared(after));
+  if (gaps.length === 0) return "";
+  const [old, fresh] = [shown(before), shown(after)];
+  return groupNearby(gaps)
+    .map((group) => hunk(group, old, fresh))
+    .join("");
+}
+
+function linesOf(definition: JsonObject | undefined): string[] {
+  if (definition === undefined) return [];
+  return printYaml([sorted(definition)])
+    .split("\n")
+    .slice(0, -1);
+}
+
+function sorted(value: Json): Json {
+  if (Array.isArray(value)) return value.map(sorted);
+  if (!isObject(value)) return value;
+  const rank = (key: string): number => (LEADING_KEYS.includes(key) ? LEADING_KEYS.indexOf(key) : LEADING_KEYS.length);
+  const entries = Object.entries(value).sort(([a], [b]) => rank(a) - rank(b) || (a < b ? -1 : 1));
+  return Object.fromEntries(entries.map(([key, item]) => [key, sorted(item)]));
+}
+
+/** Gaps whose context lines would touch share a hunk. */
+function groupNearby(gaps: readonly Gap[]): [Gap, ...Gap[]][] {
+  const groups: [Gap, ...Gap[]][] = [];
+  let end = Number.NEGATIVE_INFINITY;
+  for (const gap of gaps) {
+    if (gap.before - end > 2 * CONTEXT) groups.push([gap]);
+    else groups.at(-1)?.push(gap);
+    end = gap.before + gap.removed;
+  }
+  return groups;
+}
+
+function hunk(gaps: readonly [Gap, ...Gap[]], before: readonly string[], after: readonly string[]): string {
+  const marked = (mark: string, lines: readonly string[], from: number, to: number): string =>
+    lines.slice(from, to).reduce((text, line) => `${text}${mark}${line}\n`, "");
+  const lead = Math.min(CONTEXT, gaps[0].before);
+  const [startBefore, startAfter] = [gaps[0].before - lead, gaps[0].after - lead];
+  let [i, j] = [startBefore, startAfter];
+  let body = "";
+  for (const gap of gaps) {
+    body += marked(" ", before, i, gap.before);
+    [i, j] = [gap.before + gap.removed, gap.after + gap.added];
+    body += marked("-", before, gap.before, i) + marked("+", after, gap.after, j);
+  }
+  const trail = Math.min(CONTEXT, before.length - i);
+  const header = `@@ -${range(startBefore, i + trail)} +${range(startAfter, j + trail)} @@\n`;
+  return header + body + marked(" ", before, i, i + trail);
+}
+
+/** Lines count from 1, but an empty range names the line before it. */
+function range(start: number, end: number): string {
+  return `${end > start ? start + 1 : start},${end - start}`;
+}
