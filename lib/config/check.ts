@@ -1,0 +1,139 @@
+import { createRequire } from "node:module";
+import type { ErrorObject, ValidateFunction } from "ajv";
+import type { Fault } from "../definitions/errors.ts";
+import { isObject, type Json, type JsonObject } from "../definitions/json.ts";
+import { type Path, stringAt, toPointer, valueAt } from "../definitions/path.ts";
+import { nearest } from "../normalize/nearest.ts";
+import { absolute, withDefaultTarget } from "./complete.ts";
+
+const TYPE_NAMES: Record<string, string> = {
+  object: "a map",
+  array: "a list",
+  string: "text",
+  integer: "a whole number",
+  number: "a number",
+  boolean: "true or false",
+};
+
+let validator: ValidateFunction | undefined;
+
+/** Every fault in a configuration. No message quotes a value: a URL or a misplaced token may be a credential. */
+export function checkConfig(config: JsonObject, folder: string): Fault[] {
+  validator ??= compileSchema();
+  validator(config);
+  const faults = (validator.errors ?? []).flatMap((error) => explain(error) ?? []);
+  const faulty = new Set(faults.map(({ path }) => path));
+  return [...faults, ...crossCheck(config, folder).filter(({ path }) => !faulty.has(path))];
+}
+
+/** ajv is loaded here, so that a run with no configuration file never pays for it. */
+function compileSchema(): ValidateFunction {
+  const require = createRequire(import.meta.url);
+  const { Ajv } = require("ajv") as typeof import("ajv");
+  const quickly = { meta: false, validateSchema: false, inlineRefs: false, code: { optimize: false } };
+  const ajv = new Ajv({ ...quickly, allErrors: true, verbose: true, keywords: ["patternErrorMessage"] });
+  return ajv.compile(require("#data/speclane.schema.json"));
+}
+
+function explain({
+  keyword,
+  instancePath,
+  params,
+  parentSchema,
+  data,
+  propertyName,
+  message,
+}: ErrorObject): Fault | undefined {
+  const at = (text: string, key = propertyName): Fault =>
+    fault(instancePath + toPointer(key === undefined ? [] : [key]), text);
+  switch (keyword) {
+    case "if":
+    case "propertyNames":
+      return undefined; // These only sum up errors that are listed too.
+    case "additionalProperties": {
+      const hint = suggest(params.additionalProperty, Object.keys(parentSchema?.properties));
+      return at(`is not a setting; ${hint}`, params.additionalProperty);
+    }
+    case "required":
+      return at("is missing", params.missingProperty);
+    case "dependencies":
+      return at(`is missing, and ${params.property} needs it`, params.missingProperty);
+    case "enum":
+      return at(`is not known; ${suggest(String(data), params.allowedValues)}`);
+    case "type":
+      return at(
+        parentSchema?.patternErrorMessage ??
+          `must be ${TYPE_NAMES[params.type]}${data === null ? ", but is empty" : ""}`,
+      );
+    case "pattern":
+      return at(parentSchema?.patternErrorMessage);
+    case "minLength":
+      return at("must not be empty");
+    default:
+      return at(String(message));
+  }
+}
+
+/** What a schema cannot say. It runs beside the schema's checks, so anything in `config` may be of the wrong type. */
+function crossCheck(config: JsonObject, folder: string): Fault[] {
+  const targets = withDefaultTarget(isObject(config.targets) ? config.targets : {}) as JsonObject;
+  const names = Object.keys(targets);
+  const text = (path: Path): string | undefined => stringAt(config, path);
+  const items = (path: Path): Path[] => listAt(config, path).map((_, index) => [...path, index]);
+  const ofTargets = (key: string): Path[] => names.map((name) => ["targets", name, key]);
+  const tokens = items(["tokens"]);
+  const ofTokens = (key: string): Path[] => tokens.map((token) => [...token, key]);
+
+  const unknownTargets = [["marathonApi"], ...ofTokens("targets").flatMap(items)].flatMap((path) => {
+    const name = text(path);
+    if (name === undefined || Object.hasOwn(targets, name)) return [];
+    return fault(toPointer(path), `is not a target; ${suggest(name, names)}`);
+  });
+  const brokenUrls = ofTargets("url")
+    .filter((path) => !URL.canParse(text(path) ?? "http://absent"))
+    .map((path) =>
+      fault(toPointer(path), "is not a valid URL; check its host and port, and percent-encode a password"),
+    );
+  const folderAt = (path: Path): string | undefined => text(path) && absolute(text(path) ?? "", folder);
+  return [
+    ...unknownTargets,
+    ...brokenUrls,
+    ...checkMarathonApi(text(["marathonApi"]), targets),
+    ...repeats(ofTargets("path"), folderAt, "the two targets would overwrite each other's files"),
+    ...repeats(ofTokens("name"), text, "history could not tell the two tokens apart"),
+    ...repeats(ofTokens("env"), text, "a request could not tell which of the two tokens it has"),
+  ];
+}
+
+function checkMarathonApi(name: string | undefined, targets: JsonObject): Fault[] {
+  const target = name === undefined ? undefined : valueAt(targets, [name]);
+  const platform = stringAt(target, ["platform"]) ?? stringAt(target, ["type"]);
+  if (platform === undefined || platform.startsWith("marathon")) return [];
+  return [fault("/marathonApi", "must name a target of type marathon, or one whose platform is marathon")];
+}
+
+function repeats(paths: readonly Path[], read: (path: Path) => string | undefined, harm: string): Fault[] {
+  const first = new Map<string, Path>();
+  return paths.flatMap((path) => {
+    const value = read(path);
+    if (!value) return [];
+    const earlier = first.get(value);
+    if (earlier) return fault(toPointer(path), `is the same as ${toPointer(earlier)}, so ${harm}`);
+    first.set(value, path);
+    return [];
+  });
+}
+
+function listAt(root: Json, path: Path): Json[] {
+  const value = valueAt(root, path);
+  return Array.isArray(value) ? value : [];
+}
+
+function suggest(typed: string, known: readonly string[]): string {
+  const meant = nearest(typed, known, Math.max(2, Math.floor(typed.length / 3)));
+  return meant ? `did you mean ${meant}?` : `expected ${known.filter((name) => name !== "$schema").join(", ")}`;
+}
+
+function fault(path: string, message: string): Fault {
+  return { code: "invalid-input", message, path };
+}

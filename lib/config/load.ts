@@ -1,0 +1,69 @@
+import { existsSync, lstatSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { type Fault, messageOf, refuseIfAny, SpeclaneError } from "../definitions/errors.ts";
+import { isObject, type Json } from "../definitions/json.ts";
+import { parseYaml } from "../definitions/yaml.ts";
+import { checkConfig } from "./check.ts";
+import { complete, type Written } from "./complete.ts";
+import type { Config } from "./config.ts";
+
+const DEFAULT_FILE = "speclane.yaml";
+const NEAR_MISS = "speclane.yml";
+const REASONS: Record<string, string> = {
+  ENOENT: "no such configuration file",
+  EISDIR: `is a folder; name the configuration file itself, such as the ${DEFAULT_FILE} in it`,
+  EACCES: "permission denied",
+  ERR_ENCODING_INVALID_ENCODED_DATA: "is not UTF-8 text; if it is UTF-16 or a Windows code page, save it as UTF-8",
+};
+
+/** Reads the named file, or `speclane.yaml` if there is one. Someone waits for an `interactive` run, so it retries less. */
+export async function loadConfig(file = defaultFile(), { interactive = false } = {}): Promise<Config> {
+  if (file === undefined) return complete({}, process.cwd(), interactive);
+  const { documents, lineOf } = parseYaml(await readText(file), file);
+  if (documents.length > 1) {
+    const place = { file, line: lineOf(1, "") };
+    throw new SpeclaneError("invalid-input", "a second document starts here, but a configuration is only one", place);
+  }
+  const folder = dirname(resolve(file));
+  const { written, faults } = check(documents[0] ?? {}, folder);
+  const placed = faults.map((fault) => ({ ...fault, file, line: lineOf(0, fault.path ?? "") }));
+  refuseIfAny(placed.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)));
+  return { file: resolve(file), ...complete(written, folder, interactive) };
+}
+
+/** The configuration that a file in `folder` with this content would give. */
+export function buildConfig(value: Json, folder: string): Config {
+  const { written, faults } = check(value, folder);
+  refuseIfAny(faults);
+  return complete(written, folder, false);
+}
+
+function check(value: Json, folder: string): { written: Written; faults: Fault[] } {
+  const refusal = (message: string): ReturnType<typeof check> => ({
+    written: {},
+    faults: [{ code: "invalid-input", message }],
+  });
+  if (!isObject(value)) return refusal("a configuration must be a map of settings, such as targets and policies");
+  if (value.apiVersion !== undefined) return refusal("is a Kubernetes document, not speclane's configuration");
+  // A section whose entries are all commented out is null. Further down, as in a token's targets, a guess is unsafe.
+  const written = Object.fromEntries(Object.entries(value).filter(([, section]) => section !== null));
+  return { written, faults: checkConfig(written, folder) };
+}
+
+/** Passing over a file that was meant to be read would send changes to the default target. */
+function defaultFile(): string | undefined {
+  if (lstatSync(DEFAULT_FILE, { throwIfNoEntry: false })) return DEFAULT_FILE;
+  if (!existsSync(NEAR_MISS)) return undefined;
+  const fix = `rename it to ${DEFAULT_FILE}, or name it with --config. If it is no configuration, add an empty ${DEFAULT_FILE}`;
+  throw new SpeclaneError("invalid-input", `is not read under this name: ${fix}`, { file: NEAR_MISS });
+}
+
+async function readText(file: string): Promise<string> {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(await readFile(file));
+  } catch (error) {
+    const reason = REASONS[(error as NodeJS.ErrnoException).code ?? ""] ?? `cannot be read: ${messageOf(error)}`;
+    throw new SpeclaneError("invalid-input", reason, { file });
+  }
+}

@@ -1,0 +1,46 @@
+import type { Warning } from "../definitions/errors.ts";
+import { equal, isObject, type JsonObject } from "../definitions/json.ts";
+import { printYaml } from "../definitions/print.ts";
+import { tryYaml } from "../definitions/yaml.ts";
+import type { Action } from "../pipeline/change.ts";
+import type { Finding, Step } from "./target.ts";
+
+export function isSecret(id: string): boolean {
+  return id.startsWith("Secret/");
+}
+
+/** Undefined for a file that is broken, empty, or holds more than one document. */
+export function definitionIn(text: string): JsonObject | undefined {
+  const { documents, faults } = tryYaml(text);
+  return faults.length === 0 && documents.length === 1 && isObject(documents[0]) ? documents[0] : undefined;
+}
+
+/** What a step would do to its file, whose `text` is undefined if it is not there. Layout and comments are no difference. */
+export function findingOf(step: Step, file: string, text: string | undefined, detailed: boolean): Finding {
+  const { id, definition, previous } = step;
+  const live = text === undefined ? undefined : contentOf(text, [definition, previous]);
+  const action = actionOf(definition, live, text !== undefined);
+  const warnings: Warning[] = [];
+  if (action !== "unchanged" && text !== undefined && (live === undefined || !equal(live, previous))) {
+    const state = previous === undefined ? "was not written by speclane" : "was edited since speclane wrote it";
+    const message = `${file} ${live ? state : "does not hold one YAML definition"}, and what it holds is not kept`;
+    warnings.push({ code: "file-overwritten", message, id });
+  }
+  if ((action === "create" || action === "update") && isSecret(id)) {
+    const message = `${file} holds the Secret's values unencrypted. Only you can read it; keep it out of git`;
+    warnings.push({ code: "secret-on-disk", message, id });
+  }
+  const detail = detailed && { live: text === undefined ? undefined : (live ?? {}), expected: definition };
+  return { action, ...detail, warnings, faults: [] };
+}
+
+/** A file is nearly always just as speclane printed it, and printing is several times quicker than parsing. */
+function contentOf(text: string, likely: readonly (JsonObject | undefined)[]): JsonObject | undefined {
+  return likely.find((definition) => definition && printYaml([definition]) === text) ?? definitionIn(text);
+}
+
+function actionOf(definition: JsonObject | undefined, live: JsonObject | undefined, exists: boolean): Action {
+  if (definition === undefined) return exists ? "delete" : "unchanged";
+  if (!exists) return "create";
+  return equal(live, definition) ? "unchanged" : "update";
+}

@@ -1,0 +1,130 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import pLimit from "p-limit";
+import { messageOf } from "../definitions/errors.ts";
+import type { JsonObject } from "../definitions/json.ts";
+import { printYaml } from "../definitions/print.ts";
+import type { SchemaSource } from "../platforms/platform.ts";
+import { platformOf } from "../platforms/registry.ts";
+import { flushFolders, readIfThere, removeEmptyFolders, removeLeftovers, replaceFile } from "./directory-files.ts";
+import { definitionIn, findingOf, isSecret } from "./directory-findings.ts";
+import { fileOf } from "./directory-layout.ts";
+import type { DirectorySettings } from "./settings.ts";
+import {
+  type Finding,
+  type Inspection,
+  type Journal,
+  type Step,
+  type Target,
+  TargetError,
+  type Write,
+} from "./target.ts";
+
+/** Files share a journal entry, a flush of their folders and a deadline by the batch. */
+const BATCH_FILES = 128;
+/** Errors that may pass with no change to the configuration. */
+const PASSING = ["ENOSPC", "EDQUOT", "EIO", "EMFILE", "ENFILE", "EAGAIN", "EBUSY", "ESTALE", "ETIMEDOUT"];
+
+/** A folder with one YAML file a definition. A file is speclane's as a whole: whatever else it comes to hold is drift. */
+export function directoryTarget(name: string, settings: DirectorySettings): Target {
+  return new DirectoryTarget(name, settings);
+}
+
+class DirectoryTarget implements Target {
+  readonly dropsOldRevisions = false;
+  readonly #name: string;
+  readonly #settings: DirectorySettings;
+  /** Over all changes, so that many at once cannot use up the process's descriptors. */
+  readonly #limit = pLimit(32);
+
+  constructor(name: string, settings: DirectorySettings) {
+    this.#name = name;
+    this.#settings = settings;
+  }
+
+  async schema(): Promise<SchemaSource> {
+    return { platform: this.#settings.platform, documents: [] };
+  }
+
+  async inspect(steps: readonly Step[], { detailed }: Inspection): Promise<Finding[]> {
+    const findings: Finding[] = [];
+    for (const batch of batches(steps)) {
+      const texts = await this.#onDisk(this.#limit.map(batch, ({ id }) => readIfThere(this.#fileOf(id))));
+      findings.push(...batch.map((step, index) => findingOf(step, this.#fileOf(step.id), texts[index], detailed)));
+    }
+    return findings;
+  }
+
+  async read(id: string): Promise<JsonObject | undefined> {
+    const file = this.#fileOf(id);
+    const text = await this.#onDisk(readIfThere(file));
+    if (text === undefined) return undefined;
+    const definition = definitionIn(text);
+    if (definition) return definition;
+    throw new TargetError({ code: "invalid-input", message: `${file} does not hold one YAML definition`, id });
+  }
+
+  async write(writes: readonly Write[], journal: Journal): Promise<void> {
+    const puts = writes.filter(({ action }) => action !== "delete");
+    const deletions = writes.filter(({ action }) => action === "delete");
+    for (const batch of [...batches(puts), ...batches(deletions)]) await this.#writeBatch(batch, journal);
+  }
+
+  async close(): Promise<void> {}
+
+  async #writeBatch(batch: readonly Write[], journal: Journal): Promise<void> {
+    await journal.sending(batch.map(({ id }) => id));
+    const failures = await this.#onDisk(this.#carryOut(batch));
+    await journal.written(batch.filter((write) => !failures.has(write)).map(({ id }) => ({ id })));
+    if (failures.size === 0) return;
+    // An earlier attempt may have written what this one could not.
+    await journal.notWritten([...failures.keys()].filter(({ inDoubt }) => !inDoubt).map(({ id }) => id));
+    const [write, error] = [...failures][0] as [Write, unknown];
+    throw this.#failure(error, write.id);
+  }
+
+  /** Gives the writes that failed, each of which left its file as it was. The others are on disk. */
+  async #carryOut(batch: readonly Write[]): Promise<Map<Write, unknown>> {
+    const filesOf = (writes: readonly Write[]): string[] => writes.map(({ id }) => this.#fileOf(id));
+    const failures = new Map<Write, unknown>();
+    await removeLeftovers(filesOf(batch.filter(({ inDoubt }) => inDoubt)));
+    await this.#limit.map(batch, (write) =>
+      put(this.#fileOf(write.id), write).catch((error) => failures.set(write, error)),
+    );
+    const done = batch.filter((write) => !failures.has(write));
+    await removeEmptyFolders(filesOf(done.filter(({ action }) => action === "delete")), this.#settings.path);
+    if (done.length > 0) await flushFolders(filesOf(done), this.#settings.path);
+    return failures;
+  }
+
+  #fileOf(id: string): string {
+    return join(this.#settings.path, fileOf(id, platformOf(this.#settings.platform).facts(id)));
+  }
+
+  /** A network file system can hang like any server. */
+  #onDisk<T>(work: Promise<T>): Promise<T> {
+    const { path, timeoutMs } = this.#settings;
+    const message = `target ${this.#name}: the disk under ${path} did not answer within ${timeoutMs} ms`;
+    return new Promise((resolve, reject) => {
+      const deadline = setTimeout(() => reject(new TargetError({ code: "timeout", message }, {})), timeoutMs);
+      work.then(resolve, (error) => reject(this.#failure(error))).finally(() => clearTimeout(deadline));
+    });
+  }
+
+  #failure(error: unknown, id?: string): TargetError {
+    const message = `target ${this.#name}: ${messageOf(error)}`;
+    return PASSING.includes((error as NodeJS.ErrnoException).code ?? "")
+      ? new TargetError({ code: "unavailable", message, id }, {})
+      : new TargetError({ code: "target-refused", message, id });
+  }
+}
+
+async function put(file: string, { id, definition }: Write): Promise<void> {
+  if (definition === undefined) await rm(file, { force: true });
+  else await replaceFile(file, printYaml([definition]), isSecret(id) ? 0o600 : 0o666);
+}
+
+function batches<T>(items: readonly T[]): T[][] {
+  const count = Math.ceil(items.length / BATCH_FILES);
+  return Array.from({ length: count }, (_, index) => items.slice(index * BATCH_FILES, (index + 1) * BATCH_FILES));
+}

@@ -1,0 +1,78 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { posix } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+
+const ROOT = fileURLToPath(new URL("..", import.meta.url));
+
+/** From the top down. A file may import from its own layer and from those below it. */
+const LAYERS = [
+  "cli",
+  "server",
+  "backend",
+  "workers",
+  "queues",
+  "lib/config",
+  "lib/store",
+  "lib/targets",
+  "lib/pipeline",
+  "lib/platforms",
+  "lib/normalize",
+  "lib/policy",
+  "lib/resolve",
+  "lib/definitions",
+];
+const FIRST_PURE = LAYERS.indexOf("lib/pipeline");
+
+const NETWORK_BUILT_INS = /^(node:)?(net|tls|dns|dgram|http|https|http2|child_process|cluster)(\/|$)/;
+const NETWORK_PACKAGES = /redis|bull|undici|fastify|proxy-agent/;
+/** Static imports and re-exports, of types too, then `import()`, `require()` and `createRequire(...)()`. */
+const IMPORT =
+  /^\s*(?:import|export)\b[^;"`]*?\bfrom\s*"([^"]+)"|^\s*import\s*"([^"]+)"|(?:\bimport|\brequire|createRequire\([^)]*\))\(\s*["`]([^"`]+)["`]/gm;
+
+const layerOf = (file) => LAYERS.findIndex((layer) => file.startsWith(`${layer}/`));
+
+function breaches(file, text) {
+  const own = layerOf(file);
+  if (own < 0) return [`${file} is in no layer`];
+  const isPure = own >= FIRST_PURE;
+  const found = [...text.matchAll(IMPORT)].flatMap((match) => {
+    const name = match[1] ?? match[2] ?? match[3];
+    if (!name.startsWith(".")) {
+      const isNetwork = NETWORK_BUILT_INS.test(name) || NETWORK_PACKAGES.test(name);
+      return name === "speclane" || (isPure && isNetwork) ? `${file} imports ${name}` : [];
+    }
+    const imported = posix.join(posix.dirname(file), name);
+    return imported.endsWith(".json") || layerOf(imported) >= own ? [] : `${file} imports ${imported}`;
+  });
+  return isPure && /(?<![.\w])fetch\(/.test(text) ? [...found, `${file} calls fetch`] : found;
+}
+
+test("imports run downward, and the pure layers reach no Redis and no network", () => {
+  const tops = new Set(LAYERS.map((layer) => layer.split("/")[0]));
+  const files = readdirSync(ROOT)
+    .filter((name) => tops.has(name))
+    .flatMap((top) => readdirSync(ROOT + top, { recursive: true }).map((name) => `${top}/${name}`))
+    .filter((file) => file.endsWith(".ts"));
+  expect(files).toContain("lib/definitions/json.ts");
+  expect(files.flatMap((file) => breaches(file, readFileSync(ROOT + file, "utf8")))).toEqual([]);
+});
+
+test.each([
+  ["an import from above", 'import { open } from "../store/open.ts";', "imports lib/store/open.ts"],
+  ["one over several lines", 'import {\n  a,\n  b,\n} from "../../cli/main.ts";', "imports cli/main.ts"],
+  ["a type from above", 'import type { Target } from "../targets/target.ts";', "imports lib/targets/target.ts"],
+  ["a re-export from above", 'export * from "../../queues/names.ts";', "imports queues/names.ts"],
+  ["a dynamic import from above", 'await import("../config/load.ts");', "imports lib/config/load.ts"],
+  ["an import for its effect", 'import "../pipeline/change.ts";', "imports lib/pipeline/change.ts"],
+  ["the package's entry point", 'import { render } from "../../index.ts";', "imports index.ts"],
+  ["Redis", 'import type { Redis } from "ioredis";', "imports ioredis"],
+  ["a network module", 'const https = createRequire(import.meta.url)("node:https");', "imports node:https"],
+  ["fetch", "await fetch(url);", "calls fetch"],
+])("the check catches %s", (_, text, breach) => {
+  expect(breaches("lib/policy/example.ts", text)).toEqual([`lib/policy/example.ts ${breach}`]);
+});
+
+test("the check catches a folder that has no place in the order", () => {
+  expect(breaches("lib/utils/misc.ts", "")).toEqual(["lib/utils/misc.ts is in no layer"]);
+});
