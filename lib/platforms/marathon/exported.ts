@@ -1,0 +1,35 @@
+import { equal, isObject, type Json, type JsonObject } from "../../definitions/json.ts";
+import { toPointer, valueAt, withValue } from "../../definitions/path.ts";
+import { DOCKER_MAPPINGS, has, isOnHostNetwork, listAt, objectsAt } from "./app.ts";
+import { READ_ONLY_FIELDS } from "./app-fields.ts";
+import { definedPorts } from "./network-rules.ts";
+
+/** To Marathon a null is an unset field, at any depth. The very value that came in, if it holds none. */
+export function withoutNulls<Value extends Json>(value: Value): Value {
+  if (Array.isArray(value)) {
+    const items = value.map(withoutNulls);
+    return items.every((item, i) => item === value[i]) ? value : (items as Value);
+  }
+  if (!isObject(value)) return value;
+  const entries = Object.entries(value);
+  const set = entries.filter(([, item]) => item !== null).map(([key, item]) => [key, withoutNulls(item)]);
+  const same = set.length === entries.length && set.every(([, item], i) => item === entries[i]?.[1]);
+  return same ? value : Object.fromEntries(set);
+}
+
+/** An app that Marathon printed, without what keeps it from being sent back. Any other app is left as it is. */
+export function withoutReported(app: JsonObject): { definition: JsonObject; dropped: string[] } {
+  const reported = READ_ONLY_FIELDS.filter((field) => Object.hasOwn(app, field));
+  const fields = reported.length === 0 ? [] : [...reported, ...echoes(app)].map((field) => [field]);
+  const present = fields.filter((path) => valueAt(app, path) !== undefined);
+  const definition = present.reduce((rest, path) => withValue(rest, path, undefined), app);
+  return { definition, dropped: present.map(toPointer) };
+}
+
+/** 1.1 and 1.4 print both spellings of a pair, and the service ports of port mappings as `ports`. */
+function echoes(app: JsonObject): string[] {
+  const fetched = objectsAt(app, ["fetch"]).map(({ uri = "" }) => uri);
+  const uris = fetched.length > 0 && equal(app.uris, fetched) ? ["uris"] : [];
+  if (!isOnHostNetwork(app) && listAt(app, DOCKER_MAPPINGS).length > 0) return [...uris, "ports", "portDefinitions"];
+  return has(app, ["portDefinitions"]) && equal(app.ports, definedPorts(app)) ? [...uris, "ports"] : uris;
+}

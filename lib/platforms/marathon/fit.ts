@@ -1,0 +1,60 @@
+import type { Warning } from "../../definitions/errors.ts";
+import { isObject, type Json, type JsonObject, own } from "../../definitions/json.ts";
+import { fromPointer, type Path, toPointer, valueAt } from "../../definitions/path.ts";
+import { fit, type Standing } from "../../normalize/fit.ts";
+import type { Outcome, UnknownFields } from "../platform.ts";
+import { ignoredPorts, listAt } from "./app.ts";
+import { APP, appSchema, READ_ONLY_FIELDS } from "./app-fields.ts";
+import { type Field, fieldAt } from "./field.ts";
+import { withAbsoluteIds } from "./ids.ts";
+import { checkApp } from "./rules.ts";
+import { atLeast, type Version } from "./versions.ts";
+
+export function fitApp(app: JsonObject, version: Version, unknownFields: UnknownFields): Outcome {
+  // A policy may have added a relative dependency.
+  const absolute = typeof app.id === "string" ? withAbsoluteIds(app, app.id) : app;
+  const { definition, warnings, faults } = fit(absolute, {
+    schema: appSchema(version),
+    label: `marathon@${version}`,
+    unknownFields,
+    standing,
+    check: (_, fitted, report) => checkApp(fitted, version, report),
+  });
+  const explained = faults.map((fault) =>
+    isSecretReference(app, fault.path) && !atLeast(version, "1.4")
+      ? { ...fault, message: `a reference to a secret needs Marathon 1.4, and ${version} has no equivalent` }
+      : fault,
+  );
+  return { definition, warnings: [...warnings, ...ignoredPortWarnings(definition, version)], faults: explained };
+}
+
+function isSecretReference(app: JsonObject, pointer = ""): boolean {
+  return pointer.startsWith("/env/") && valueAt(app, [...fromPointer(pointer), "secret"]) !== undefined;
+}
+
+function standing(path: Path, value: Json): Standing {
+  const field = fieldAt(APP, path);
+  if (field) {
+    const elsewhere = field.until ? `it was last in ${field.until}` : `it first appears in ${field.since}`;
+    return { elsewhere, unsafe: lossOf(field, value) };
+  }
+  if (path.length === 1 && READ_ONLY_FIELDS.includes(String(path[0]))) return { hint: "only Marathon sets it" };
+  return { otherNames: Object.keys(fieldAt(APP, path.slice(0, -1))?.fields ?? {}) };
+}
+
+/** A field is as unsafe to lose as anything in it. */
+function lossOf(field: Field, value: Json | undefined): string | undefined {
+  if (value === undefined || value === null) return undefined;
+  if (field.unsafe !== undefined || !isObject(value)) return field.unsafe;
+  return Object.entries(field.fields ?? {})
+    .map(([name, child]) => lossOf(child, own(value, name)))
+    .find(Boolean);
+}
+
+function ignoredPortWarnings(app: JsonObject, version: Version): Warning[] {
+  if (!atLeast(version, "1.5")) return [];
+  const message = "Marathon discards this: a host network takes portDefinitions, and any other takes portMappings";
+  return ignoredPorts(app, version)
+    .filter((path) => listAt(app, path).length > 0)
+    .map((path) => ({ code: "field-discarded", path: toPointer(path), message }));
+}
