@@ -1,0 +1,101 @@
+import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { checkApp, checkBody } from "./checks.ts";
+import { applyUpdate, assignPorts, parseUpdate, print } from "./model.ts";
+import { invalid, levelOf, Refusal } from "./refusal.ts";
+
+export const parentOf = (id) => id.replace(/\/[^/]*$/, "") || "/";
+
+/** The apps and their deployments. */
+export class Cluster {
+  apps = new Map();
+  /** Those still running. Each locks the apps that it changes. */
+  deployments = [];
+  /** Every one so far, as `{ id, affectedApps }`. */
+  history = [];
+  /** By app id: counts to report instead of those of a finished rollout. */
+  tasks = new Map();
+  holding = false;
+  maxDeployments = 100;
+  #nextPort = 10000;
+  #clock = Date.UTC(2020, 0, 1);
+
+  constructor(release) {
+    this.release = release;
+  }
+
+  get level() {
+    return levelOf(this.release);
+  }
+
+  /** What a request's app would make of the one that is there. */
+  resolve(id, body, { whole }) {
+    checkBody(body, this.level);
+    const before = this.apps.get(id)?.app;
+    const app = applyUpdate(id, whole ? undefined : before, parseUpdate(body, this.level), this.level);
+    checkApp(app, before, this.level);
+    assignPorts(app, before, () => this.#nextPort++);
+    return app;
+  }
+
+  /** One deployment: `changes` pairs ids with apps, or with nothing to destroy them. */
+  deploy(changes, force) {
+    const effective = changes.filter(([id, app]) => !isDeepStrictEqual(this.apps.get(id)?.app, app));
+    const affectedApps = effective.map(([id]) => id);
+    const version = new Date(++this.#clock).toISOString();
+    const next = new Map(this.apps);
+    for (const [id, app] of effective) app ? next.set(id, { app, version }) : next.delete(id);
+    this.#checkTree(next);
+    this.#unlock(affectedApps, force);
+    const deployment = {
+      id: randomUUID(),
+      version,
+      affectedApps,
+      before: affectedApps.map((id) => this.apps.get(id)?.app),
+    };
+    this.apps = next;
+    this.history.push({ id: deployment.id, affectedApps });
+    if (this.holding && affectedApps.length > 0) this.deployments.push(deployment);
+    return { deploymentId: deployment.id, version };
+  }
+
+  cancel(id, { rollBack }) {
+    const deployment = this.deployments.find((running) => running.id === id);
+    if (!deployment) throw new Refusal(404, `DeploymentPlan ${id} does not exist`);
+    this.deployments = this.deployments.filter((running) => running !== deployment);
+    if (rollBack) return this.deploy(deployment.affectedApps.map((app, i) => [app, deployment.before[i]]));
+  }
+
+  show(id, { withStatus = true } = {}) {
+    const { app, version } = this.apps.get(id);
+    const versionInfo = this.level >= 101 ? { lastScalingAt: version, lastConfigChangeAt: version } : undefined;
+    const shown = { ...print(app, this.level), version, versionInfo };
+    if (!withStatus) return shown;
+    const deployments = this.#locking([id]);
+    const tasksRunning = deployments.length > 0 ? 0 : app.instances;
+    const tasksHealthy = app.healthChecks.length > 0 ? tasksRunning : 0;
+    const counts = { tasksStaged: 0, tasksRunning, tasksHealthy, tasksUnhealthy: 0, ...this.tasks.get(id) };
+    return { ...shown, ...counts, deployments };
+  }
+
+  #locking(ids) {
+    const locks = this.deployments.filter(({ affectedApps }) => affectedApps.some((id) => ids.includes(id)));
+    return locks.map(({ id }) => ({ id }));
+  }
+
+  #unlock(ids, force) {
+    const deployments = this.#locking(ids);
+    if (deployments.length > 0 && !force)
+      throw new Refusal(409, { message: "App is locked by one or more deployments.", deployments });
+    if (this.level >= 105 && !force && this.deployments.length >= this.maxDeployments)
+      throw new Refusal(403, `Max number (${this.maxDeployments}) of running deployments is achieved.`);
+    for (const { id } of deployments) this.cancel(id, { rollBack: false });
+  }
+
+  #checkTree(apps) {
+    for (const id of apps.keys())
+      for (let group = parentOf(id); group !== "/"; group = parentOf(group))
+        if (apps.has(group))
+          throw invalid(this.level, [["", `Groups and Applications may not have the same identifier: ${group}`]]);
+  }
+}

@@ -1,0 +1,109 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import { Cluster } from "./cluster.ts";
+import { Refusal } from "./refusal.ts";
+import { route } from "./routes.ts";
+
+const RELEASES = { "0.8": "0.8.2", "1.1": "1.1.7", "1.4": "1.4.13", "1.5": "1.5.15", "1.8": "1.8.244" };
+
+export const MARATHON_VERSIONS = Object.keys(RELEASES);
+
+/**
+ * A fake Marathon on loopback, for one of `MARATHON_VERSIONS` or a whole release such as `1.10.17`. It keeps each
+ * version's documented behaviour, and is stricter where that would hide a client's mistake.
+ *
+ * Each request joins `requests` as `{ method, path, query, headers, body, status }`. Before it is served it goes to
+ * `intercept(request)`, if that is set, which may be async. It gives
+ *
+ * - nothing, to have it served;
+ * - `{ status, body?, headers? }`, to answer in its place;
+ * - `"drop"` to close the connection unserved, `"hang"` to leave it open, or `"lose-reply"` to serve it and then close.
+ */
+export async function startMarathon(version, { authorization = undefined } = {}) {
+  const cluster = new Cluster(RELEASES[version] ?? version);
+
+  function serve(request) {
+    try {
+      const [status, body] = route(cluster, request);
+      return { status, body };
+    } catch (error) {
+      if (error instanceof Refusal) return error;
+      throw error;
+    }
+  }
+
+  function answer(request, sent) {
+    if (authorization !== undefined && request.headers.authorization !== authorization)
+      return { status: 401, body: { message: "Unauthorized" } };
+    if (sent !== "" && !request.headers["content-type"]?.startsWith("application/json"))
+      return { status: 415, body: { message: "Unsupported Media Type" } };
+    return sent !== "" && request.body === undefined
+      ? { status: 400, body: { message: "Invalid JSON" } }
+      : serve(request);
+  }
+
+  const server = createServer(async (incoming, response) => {
+    const sent = await text(incoming).catch(() => undefined);
+    if (sent === undefined) return; // The sender died halfway.
+    const request = { ...parseTarget(incoming.method, incoming.url), headers: incoming.headers, body: parseJson(sent) };
+    marathon.requests.push(request);
+    const fault = await marathon.intercept?.(request);
+    if (fault === "hang") return;
+    if (fault === "drop") return response.destroy();
+    const { status, body, headers } = typeof fault === "object" ? fault : answer(request, sent);
+    request.status = status;
+    if (fault === "lose-reply") return response.destroy();
+    const deployment = cluster.level >= 104 && body?.deploymentId && { "marathon-deployment-id": body.deploymentId };
+    response.writeHead(status, { "content-type": "application/json", ...deployment, ...headers });
+    response.end(typeof body === "string" ? body : JSON.stringify(body));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+
+  const marathon = {
+    url: `http://127.0.0.1:${server.address().port}`,
+    requests: [],
+    intercept: undefined,
+    /** The requests that were not reads. */
+    writes: () => marathon.requests.filter(({ method }) => method !== "GET"),
+    /** Someone else's request, which is not logged. It gives the reply's body, and throws if it is refused. */
+    byHand(method, target, body = undefined) {
+      const reply = serve({ ...parseTarget(method, target), body });
+      if (reply.status >= 300) throw new Error(`${reply.status}: ${JSON.stringify(reply.body)}`);
+      return reply.body;
+    },
+    /** An app as a GET shows it, if it exists. */
+    app: (id) => (cluster.apps.has(id) ? cluster.show(id) : undefined),
+    ids: () => [...cluster.apps.keys()].sort(),
+    /** Every deployment so far, as `{ id, affectedApps }`. */
+    deployments: () => cluster.history,
+    /** From now on deployments keep running, and so keep their locks. At most `limit` run at once, from 1.5. */
+    hold(limit = 100) {
+      Object.assign(cluster, { holding: true, maxDeployments: limit });
+    },
+    /** Ends the running deployments, and lets later ones end at once. */
+    release() {
+      Object.assign(cluster, { holding: false, deployments: [] });
+    },
+    /** Reports these counts for an app, such as `{ tasksHealthy: 1 }`. */
+    setTasks: (id, counts) => cluster.tasks.set(id, counts),
+    async stop() {
+      server.closeAllConnections();
+      await new Promise((resolve) => server.close(resolve));
+    },
+  };
+  return marathon;
+}
+
+function parseTarget(method, target) {
+  const { pathname, searchParams } = new URL(target, "http://marathon");
+  return { method, path: pathname, query: Object.fromEntries(searchParams) };
+}
+
+function parseJson(sent) {
+  try {
+    return JSON.parse(sent);
+  } catch {
+    return undefined;
+  }
+}
