@@ -1,0 +1,52 @@
+import { isObject, type Json, type JsonObject, put } from "../../../definitions/json.ts";
+
+/** What a field is to the server, where that is not a struct or a list of them. */
+type Reading = "strings" | "free-form";
+
+const EVERYWHERE: Readonly<Record<string, Reading>> = {
+  annotations: "strings",
+  labels: "strings",
+  matchLabels: "strings",
+  nodeSelector: "strings",
+  volumeAttributes: "strings",
+  opaque: "free-form",
+};
+
+const BY_KIND: Readonly<Record<string, Readonly<Record<string, Reading>>>> = {
+  ConfigMap: { ...EVERYWHERE, data: "strings", binaryData: "strings" },
+  ControllerRevision: { ...EVERYWHERE, data: "free-form" },
+  // Its schema may describe a field of any name, `labels` included.
+  CustomResourceDefinition: { default: "free-form", enum: "free-form", example: "free-form" },
+  ReplicationController: { ...EVERYWHERE, selector: "strings" },
+  Secret: { ...EVERYWHERE, data: "strings", stringData: "strings" },
+  Service: { ...EVERYWHERE, selector: "strings" },
+  StorageClass: { ...EVERYWHERE, parameters: "strings" },
+};
+
+/** A definition of a built-in kind as the server reads it: a null field is absent, but a null string in a map is "". */
+export function withoutNulls(definition: JsonObject): JsonObject {
+  const readings = BY_KIND[String(definition.kind)] ?? EVERYWHERE;
+
+  function inValue(value: Json, reading?: Reading): Json {
+    if (typeof value !== "object" || reading === "free-form") return value;
+    if (isObject(value)) return inObject(value, reading);
+    const items = value?.map((item) => inValue(item));
+    return items?.some((item, index) => item !== value?.[index]) ? items : value;
+  }
+
+  function inObject(object: JsonObject, reading?: Reading): JsonObject {
+    let result = object;
+    for (const field of Object.keys(object)) {
+      const value = object[field] ?? null;
+      if (typeof value !== "object") continue;
+      const read = inValue(value, readings[field]) ?? (reading === "strings" ? "" : undefined);
+      if (read === value) continue;
+      if (result === object) result = { ...object };
+      if (read === undefined) delete result[field];
+      else put(result, field, read);
+    }
+    return result;
+  }
+
+  return inObject(definition);
+}

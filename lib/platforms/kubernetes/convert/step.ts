@@ -1,0 +1,101 @@
+import type { Fault } from "../../../definitions/errors.ts";
+import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
+import { type Path, toPointer, valueAt, withValue } from "../../../definitions/path.ts";
+
+/** What the steps of one conversion know, and what they have to tell. */
+export interface Conversion {
+  /** The target's release: the 34 of 1.34. */
+  readonly minor: number;
+  /** The definition only visits an older version, to take a fragment in, and comes back. */
+  readonly roundTrip: boolean;
+  /** The defaults that were written down, as `field: value`. */
+  readonly spelledOut: Set<string>;
+  readonly dropped: Set<string>;
+  /** Where the meaning could not be kept. The step leaves such a field as it was. */
+  readonly obstacles: Fault[];
+}
+
+/** Rewrites a definition, but for its `apiVersion`. What is malformed or unknown stays, for validation to judge. */
+export type Step = (definition: JsonObject, conversion: Conversion) => JsonObject;
+
+/** How an API version differs from its kind's newest. One that differs in name only has nothing here. */
+export interface Difference {
+  readonly up?: Step;
+  readonly down?: Step;
+  /** Fields of `spec` that the newest version names otherwise or, with null, keeps in another shape. */
+  readonly moved?: Readonly<Record<string, string | null>>;
+}
+
+/** Rewrites the object at a path, if there is one. */
+export function update(root: JsonObject, path: Path, rewrite: (object: JsonObject) => JsonObject): JsonObject {
+  const object = valueAt(root, path);
+  return isObject(object) ? withValue(root, path, rewrite(object)) : root;
+}
+
+/** Rewrites each object in the list at a path, if there is one. */
+export function updateEach(
+  root: JsonObject,
+  path: Path,
+  rewrite: (element: JsonObject, index: number) => JsonObject,
+): JsonObject {
+  const list = valueAt(root, path);
+  if (!Array.isArray(list)) return root;
+  const rewritten = list.map((element, index) => (isObject(element) ? rewrite(element, index) : element));
+  return withValue(root, path, rewritten);
+}
+
+/** An object of those fields that have a value. */
+export function present(fields: Record<string, Json | undefined>): JsonObject {
+  return Object.fromEntries(Object.entries(fields).filter((field): field is [string, Json] => field[1] !== undefined));
+}
+
+/** Renames a field where it stands. If the new name is taken, both stay. */
+export function rename(object: JsonObject, from: string, to: string): JsonObject {
+  if (Object.hasOwn(object, to)) return object;
+  return Object.fromEntries(Object.entries(object).map(([field, value]) => [field === from ? to : field, value]));
+}
+
+/** Whether the server would read a value as not given. */
+export function isUnset(value: Json | undefined): boolean {
+  return value === undefined || value === null || value === "" || (Array.isArray(value) && value.length === 0);
+}
+
+export function isEmpty(value: Json | undefined): boolean {
+  return isUnset(value) || (isObject(value) && Object.keys(value).length === 0);
+}
+
+/** Writes down defaults, given by dotted path, where nothing is written. `within` names the object for the reader. */
+export function spellOut(
+  object: JsonObject,
+  defaults: Readonly<Record<string, Json>>,
+  conversion: Conversion,
+  within = "",
+): JsonObject {
+  let result = object;
+  for (const [field, value] of Object.entries(defaults)) {
+    const path = field.split(".");
+    const parents = path.map((_, depth) => valueAt(result, path.slice(0, depth)));
+    if (!isUnset(valueAt(result, path)) || parents.some((parent) => parent !== undefined && !isObject(parent)))
+      continue;
+    result = withValue(result, path, structuredClone(value));
+    conversion.spelledOut.add(`${within}${field}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
+  }
+  return result;
+}
+
+export function drop(definition: JsonObject, field: string, conversion: Conversion): JsonObject {
+  const result = withValue(definition, field.split("."), undefined);
+  if (result !== definition) conversion.dropped.add(field);
+  return result;
+}
+
+export function obstruct(conversion: Conversion, path: Path, message: string): void {
+  conversion.obstacles.push({ code: "invalid-definition", path: toPointer(path), message });
+}
+
+/** Removes annotations, and their map if that leaves it empty. */
+export function withoutAnnotations(definition: JsonObject, names: readonly string[]): JsonObject {
+  const path = ["metadata", "annotations"];
+  const result = names.reduce((partial, name) => withValue(partial, [...path, name], undefined), definition);
+  return result !== definition && isEmpty(valueAt(result, path)) ? withValue(result, path, undefined) : result;
+}

@@ -1,0 +1,92 @@
+import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
+import { valueAt, withValue } from "../../../definitions/path.ts";
+import { type Conversion, type Difference, drop, isEmpty, isUnset, obstruct, spellOut, update } from "./step.ts";
+
+type Defaults = Readonly<Record<string, Json>>;
+
+/** How the server itself writes "no limit". */
+const UNLIMITED = 2 ** 31 - 1;
+const ROLLING = "spec.strategy.rollingUpdate";
+
+function applicable(defaults: Defaults, workload: JsonObject): Defaults {
+  if (valueAt(workload, ["spec", "strategy", "type"]) !== "Recreate") return defaults;
+  return Object.fromEntries(Object.entries(defaults).filter(([field]) => !field.startsWith(ROLLING)));
+}
+
+/** Before apps/v1beta2, a workload took its selector, and its labels if it had none, from its pod template. */
+function inheritLabels(workload: JsonObject, conversion: Conversion): JsonObject {
+  const labels = valueAt(workload, ["spec", "template", "metadata", "labels"]);
+  if (!isObject(labels) || isEmpty(labels)) return workload;
+  let result = workload;
+  if (isUnset(valueAt(workload, ["spec", "selector"]))) {
+    result = withValue(result, ["spec", "selector"], { matchLabels: { ...labels } });
+    conversion.spelledOut.add("spec.selector: the template's labels");
+  }
+  if (isObject(workload.metadata) && isEmpty(workload.metadata.labels)) {
+    result = withValue(result, ["metadata", "labels"], { ...labels });
+    conversion.spelledOut.add("metadata.labels: the template's labels");
+  }
+  return result;
+}
+
+/** An early version of a workload: the defaults it had, those of apps/v1 in their place, and the fields it alone had. */
+function early(then: Defaults, now: Defaults, obsolete: readonly string[]): Difference {
+  // On a round trip, what neither the source nor the fragment sets keeps the default of the source's version.
+  return {
+    up(workload, conversion) {
+      const trimmed = obsolete.reduce((partial, field) => drop(partial, field, conversion), workload);
+      if (conversion.roundTrip || !isObject(workload.spec)) return trimmed;
+      return spellOut(inheritLabels(trimmed, conversion), applicable(then, workload), conversion);
+    },
+    down(workload, conversion) {
+      if (conversion.roundTrip || !isObject(workload.spec)) return workload;
+      return spellOut(workload, applicable(now, workload), conversion);
+    },
+  };
+}
+
+const onDelete = (obsolete: readonly string[]): Difference =>
+  early({ "spec.updateStrategy.type": "OnDelete" }, { "spec.updateStrategy.type": "RollingUpdate" }, obsolete);
+
+export const extensionsDaemonSet = onDelete(["spec.templateGeneration"]);
+export const betaStatefulSet = onDelete([]);
+export const extensionsReplicaSet = early({}, {}, []);
+
+export const betaDeployment = early({ "spec.revisionHistoryLimit": 2 }, { "spec.revisionHistoryLimit": 10 }, [
+  "spec.rollbackTo",
+]);
+
+export const extensionsDeployment = early(
+  {
+    [`${ROLLING}.maxSurge`]: 1,
+    [`${ROLLING}.maxUnavailable`]: 1,
+    "spec.revisionHistoryLimit": UNLIMITED,
+    "spec.progressDeadlineSeconds": UNLIMITED,
+  },
+  {
+    [`${ROLLING}.maxSurge`]: "25%",
+    [`${ROLLING}.maxUnavailable`]: "25%",
+    "spec.revisionHistoryLimit": 10,
+    "spec.progressDeadlineSeconds": 600,
+  },
+  ["spec.rollbackTo"],
+);
+
+/** Here a Job's selector was its author's unless it said `autoSelector`. In batch/v1 it is the other way round. */
+export const extensionsJob: Difference = {
+  up: (job, conversion) =>
+    update(job, ["spec"], ({ autoSelector, ...spec }) =>
+      autoSelector || isUnset(spec.selector) ? spec : spellOut(spec, { manualSelector: true }, conversion, "spec."),
+    ),
+  down: (job, conversion) =>
+    update(job, ["spec"], ({ manualSelector, ...spec }) => {
+      if (!manualSelector && !conversion.roundTrip && isEmpty(valueAt(spec, ["template", "metadata", "labels"])))
+        obstruct(
+          conversion,
+          ["spec", "template"],
+          "that version finds a Job's Pods by label: give the template labels",
+        );
+      return spec;
+    }),
+  moved: { autoSelector: null },
+};

@@ -1,0 +1,97 @@
+import { equal, isObject, type Json, type JsonObject, own, put } from "../../definitions/json.ts";
+import { valueAt, withValue } from "../../definitions/path.ts";
+import type { Outcome } from "../platform.ts";
+import type { KubernetesApi } from "./api.ts";
+import type { History } from "./convert/history.ts";
+import { withoutNulls } from "./convert/nulls.ts";
+import { isEmpty } from "./convert/step.ts";
+import { converted, historyOf, newestServed, rewrite } from "./convert/versions.ts";
+
+/** Merges the fragment into a source that is in the fragment's API version. */
+type Merge = (stored: JsonObject) => Outcome;
+
+/** Merges in the fragment's API version. The result is in the newer of the two, which can say all that both do. */
+export function mergeAcrossVersions(stored: JsonObject, fragment: JsonObject, minor: number, merge: Merge): Outcome {
+  const [from, to] = [String(stored.apiVersion), String(fragment.apiVersion)];
+  const history = historyOf(stored);
+  if (!history?.versions.has(to)) {
+    const outcome = merge(stored);
+    const message = `merged into a source in ${from}, whose fields are taken to mean the same in ${to}`;
+    return { ...outcome, warnings: [converted(message), ...outcome.warnings] };
+  }
+  const source = withoutNulls(stored);
+  const order = [...history.versions.keys()];
+  if (order.indexOf(from) < order.indexOf(to)) return mergeAndReturn(source, history, to, minor, merge);
+  // The fragment may well remove an obstacle. One that stays is a fault in the newer version, which validation finds.
+  const { definition, details } = rewrite(source, history, to, { minor, roundTrip: false });
+  const outcome = merge(definition);
+  return {
+    ...outcome,
+    definition: withoutIdleRollout(outcome.definition, [source, fragment]),
+    warnings: [
+      converted(`converted the stored source from ${from} to this fragment's ${to}${details}`),
+      ...outcome.warnings,
+    ],
+  };
+}
+
+function mergeAndReturn(source: JsonObject, history: History, older: string, minor: number, merge: Merge): Outcome {
+  const newer = String(source.apiVersion);
+  const trip = { minor, roundTrip: true };
+  const visiting = rewrite(source, history, older, trip).definition;
+  const outcome = merge(visiting);
+  const unmerged = rewrite(visiting, history, newer, trip).definition;
+  const back = rewrite(outcome.definition, history, newer, trip);
+  const message = `converted this fragment from ${older} to the stored source's ${newer}${back.details}`;
+  return {
+    definition: restoreMap(back.definition, unmerged, source),
+    warnings: [converted(message), ...outcome.warnings],
+    faults: [...outcome.faults, ...back.obstacles],
+  };
+}
+
+/** Wherever a round trip ends the same with the fragment as without, the source stands exactly as it was written. */
+function restore(merged: Json | undefined, unmerged: Json | undefined, source: Json | undefined): Json | undefined {
+  if (equal(merged, unmerged)) return source;
+  if (isObject(merged) && isObject(unmerged) && isObject(source)) return restoreMap(merged, unmerged, source);
+  if (!Array.isArray(merged) || !Array.isArray(unmerged) || !Array.isArray(source)) return merged;
+  const written = new Map(unmerged.map((element, index) => [JSON.stringify(element), source[index]]));
+  return merged.map((element) => written.get(JSON.stringify(element)) ?? element);
+}
+
+function restoreMap(merged: JsonObject, unmerged: JsonObject, source: JsonObject): JsonObject {
+  const result: JsonObject = {};
+  for (const field of new Set([...Object.keys(source), ...Object.keys(merged)])) {
+    const value = restore(own(merged, field), own(unmerged, field), own(source, field));
+    if (value !== undefined) put(result, field, value);
+  }
+  return result;
+}
+
+/** A rolling update that only the conversion spelled out must not stand in the way of a switch to `Recreate`. */
+function withoutIdleRollout(merged: JsonObject, written: readonly JsonObject[]): JsonObject {
+  const rollout = ["spec", "strategy", "rollingUpdate"];
+  const isIdle = valueAt(merged, ["spec", "strategy", "type"]) === "Recreate";
+  return isIdle && written.every((part) => !valueAt(part, rollout)) ? withValue(merged, rollout, undefined) : merged;
+}
+
+/**
+ * A fragment's removals, for the version that the target serves. Those inside a field that changed shape are left out:
+ * what speclane wrote there goes when the new definition is written.
+ */
+export function inServedVersion(removals: JsonObject, api: KubernetesApi): JsonObject {
+  const [written, kind] = [String(removals.apiVersion), String(removals.kind)];
+  const history = api.serves(written, kind) ? undefined : historyOf(removals);
+  const apiVersion = history && newestServed(history, kind, api);
+  if (!apiVersion) return removals;
+  if (!isObject(removals.spec)) return { ...removals, apiVersion };
+  const up = history.versions.get(written)?.moved ?? {};
+  const down = history.versions.get(apiVersion)?.moved ?? {};
+  const spec: JsonObject = {};
+  for (const [field, value] of Object.entries(removals.spec)) {
+    const newest = Object.hasOwn(up, field) ? up[field] : field;
+    const served = newest && (Object.keys(down).find((old) => down[old] === newest) ?? newest);
+    if (served && (served === field || value === null)) put(spec, served, value);
+  }
+  return withValue({ ...removals, apiVersion }, ["spec"], isEmpty(spec) ? undefined : spec);
+}
