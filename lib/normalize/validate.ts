@@ -40,7 +40,7 @@ export function compileOwnKeywords(schema: Schema): ValidateFunction {
     compiler = { ajv: newAjv(), compiled: new Map() };
   }
   const text = JSON.stringify(keywords);
-  const validate = compiler.compiled.get(text) ?? compiler.ajv.compile(keywords);
+  const validate = compiler.compiled.get(text) ?? compiler.ajv.compile(JSON.parse(text));
   compiler.compiled.set(text, validate);
   return validate;
 }

@@ -1,0 +1,73 @@
+import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
+import type { Path } from "../../../definitions/path.ts";
+import type { Report } from "../../../normalize/fit.ts";
+import { objectOr } from "../schema/openapi.ts";
+import type { Check, Context } from "./check.ts";
+import {
+  checkKey,
+  checkSyntax,
+  DNS_LABEL,
+  DNS_SUBDOMAIN,
+  LABEL_VALUE,
+  QUALIFIED_NAME,
+  SERVICE_NAME,
+  type Syntax,
+  subdomain,
+} from "./names.ts";
+
+const MAX_ANNOTATION_BYTES = 256 * 1024;
+
+/** Other built-in kinds, such as those of RBAC, take nearly any name. */
+const NAMED_AS_SUBDOMAINS: ReadonlySet<string> = new Set([
+  ...["ConfigMap", "Endpoints", "LimitRange", "Node", "PersistentVolume", "PersistentVolumeClaim", "Pod"],
+  ...["PodTemplate", "ReplicationController", "ResourceQuota", "Secret", "ServiceAccount"],
+  ...["DaemonSet.apps", "Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps", "Job.batch"],
+  ...["Ingress.networking.k8s.io", "IngressClass.networking.k8s.io", "NetworkPolicy.networking.k8s.io"],
+  ...["HorizontalPodAutoscaler.autoscaling", "PriorityClass.scheduling.k8s.io", "StorageClass.storage.k8s.io"],
+  "MutatingWebhookConfiguration.admissionregistration.k8s.io",
+  "ValidatingWebhookConfiguration.admissionregistration.k8s.io",
+]);
+
+function nameSyntax(definition: JsonObject, { kind, minor, isCustomResource }: Context): Syntax | undefined {
+  if (kind === "Namespace" || (kind === "StatefulSet.apps" && minor >= 29)) return DNS_LABEL;
+  // From 1.34, a feature gate lets it start with a digit.
+  if (kind === "Service") return minor > 34 ? DNS_LABEL : SERVICE_NAME;
+  // A Job's name becomes a label's value, and a CronJob adds eleven characters to its own to name its Jobs.
+  if (kind === "Job.batch" && objectOr(definition.spec).manualSelector !== true) return subdomain(63);
+  if (kind === "CronJob.batch") return subdomain(52);
+  return isCustomResource || NAMED_AS_SUBDOMAINS.has(kind) ? DNS_SUBDOMAIN : undefined;
+}
+
+export const checkMetadata: Check = (definition, report, context) => {
+  const { name, namespace, finalizers } = objectOr(definition.metadata);
+  const syntax = nameSyntax(definition, context);
+  if (syntax) checkSyntax(name, syntax, ["metadata", "name"], report);
+  if (context.namespaced && namespace) checkSyntax(namespace, DNS_LABEL, ["metadata", "namespace"], report);
+  if (Array.isArray(finalizers)) {
+    for (const [i, item] of finalizers.entries())
+      checkSyntax(item, QUALIFIED_NAME, ["metadata", "finalizers", i], report);
+  }
+  checkLabelsAndAnnotations(definition, report, context);
+};
+
+export const checkLabelsAndAnnotations: Check = ({ metadata }, report) => {
+  const { labels, annotations } = objectOr(metadata);
+  checkLabels(labels, ["metadata", "labels"], report);
+  if (!isObject(annotations)) return;
+  const path = ["metadata", "annotations"];
+  let bytes = 0;
+  for (const [key, value] of Object.entries(annotations)) {
+    // Unlike a label's, an annotation's prefix may have capitals.
+    if (!QUALIFIED_NAME.fits(key.toLowerCase())) checkKey(key, QUALIFIED_NAME, path, report);
+    bytes += key.length + (typeof value === "string" ? Buffer.byteLength(value) : 0);
+  }
+  if (bytes > MAX_ANNOTATION_BYTES) report(path, `must hold at most ${MAX_ANNOTATION_BYTES} bytes, not ${bytes}`);
+};
+
+export function checkLabels(labels: Json | undefined, path: Path, report: Report): void {
+  if (!isObject(labels)) return;
+  for (const key of Object.keys(labels)) {
+    checkKey(key, QUALIFIED_NAME, path, report);
+    checkSyntax(labels[key], LABEL_VALUE, [...path, key], report);
+  }
+}

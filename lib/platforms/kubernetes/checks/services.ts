@@ -1,0 +1,23 @@
+import { type Check, eachObject, isEmpty, refuseRepeatedNames, requireFields } from "./check.ts";
+import { checkLabels } from "./metadata.ts";
+import { checkPort, checkSyntax, DNS_LABEL } from "./names.ts";
+
+export const checkService: Check = (spec, report) => {
+  const { type, ports, clusterIP, clusterIPs } = spec;
+  checkLabels(spec.selector, ["selector"], report);
+  const isHeadless = clusterIP === "None" || (Array.isArray(clusterIPs) && clusterIPs[0] === "None");
+  if (type === "ExternalName") requireFields(spec, ["externalName"], report);
+  else if (!isHeadless) requireFields(spec, ["ports"], report);
+  refuseRepeatedNames(ports, "ports", report);
+  const hasSeveral = Array.isArray(ports) && ports.length > 1;
+  eachObject(ports, ({ name, targetPort, nodePort }, index) => {
+    const at = ["ports", index];
+    if (!isEmpty(name)) checkSyntax(name, DNS_LABEL, [...at, "name"], report);
+    else if (hasSeveral) report([...at, "name"], "is required where a Service has several ports");
+    // Zero and the empty string stand for the port itself.
+    if (targetPort) checkPort(targetPort, [...at, "targetPort"], report);
+    if (nodePort && (type || "ClusterIP") === "ClusterIP") {
+      report([...at, "nodePort"], "needs the type NodePort or LoadBalancer");
+    }
+  });
+};

@@ -1,0 +1,61 @@
+import type { Warning } from "../../definitions/errors.ts";
+import type { Dialect, SchemaSource, Scopes } from "../platform.ts";
+import type { KubernetesApi } from "./api.ts";
+import { compose, removals } from "./compose.ts";
+import { convert } from "./convert/index.ts";
+import { fitter } from "./fit.ts";
+import { BUILT_IN_KINDS, groupOf, qualify } from "./kinds.ts";
+import { neighbours } from "./schema/bundled.ts";
+import { findKind } from "./schema/catalog.ts";
+import { isCrd } from "./schema/crd.ts";
+import { mergeRulesOf } from "./schema/merge-rules.ts";
+import { readSource, type Served, withCrds } from "./schema/sources.ts";
+
+export async function kubernetesDialect(source: SchemaSource): Promise<Dialect> {
+  return dialectOf(readSource(source));
+}
+
+function dialectOf(served: Served): Dialect {
+  const api = apiOf(served);
+  const dialect: Dialect = {
+    label: api.label,
+    warnings: gapWarnings(served),
+    scopes: customScopes(served),
+    including(sources) {
+      const crds = sources.filter(isCrd);
+      return crds.length === 0 ? dialect : dialectOf({ ...served, catalog: withCrds(served.catalog, crds) });
+    },
+    compose: (stored, fragment) => compose(stored, fragment, api),
+    removals: (fragment) => removals(fragment, api),
+    convert: (source) => convert(source, api),
+    fit: fitter(served),
+  };
+  return dialect;
+}
+
+function apiOf(served: Served): KubernetesApi {
+  const { catalog, minor } = served;
+  return {
+    label: `kubernetes@1.${minor}`,
+    minor,
+    serves: (apiVersion, kind) => findKind(catalog, apiVersion, kind) !== undefined,
+    versionsOf: (kind) => (catalog.get(kind) ?? []).map(({ apiVersion }) => apiVersion),
+    mergeRules: (apiVersion, kind) => mergeRulesOf(served, apiVersion, kind),
+  };
+}
+
+function gapWarnings({ minor, origin }: Served): Warning[] {
+  const gap = origin === "bundled" ? neighbours(minor) : undefined;
+  if (gap === undefined) return [];
+  const remedy = "for an exact fit, save the cluster's with `speclane schema pull` and pass it with --schema";
+  const message = `no schema is bundled for kubernetes@1.${minor}, so only fields that both 1.${gap[0]} and 1.${gap[1]} know are used; ${remedy}`;
+  return [{ code: "version-gap", message }];
+}
+
+function customScopes({ catalog }: Served): Scopes {
+  const scopes = [...catalog.values()].flat().flatMap(({ apiVersion, kind, namespaced }) => {
+    const qualified = qualify(groupOf(apiVersion), kind);
+    return namespaced === undefined || BUILT_IN_KINDS.has(qualified) ? [] : [[qualified, namespaced]];
+  });
+  return Object.fromEntries(scopes);
+}

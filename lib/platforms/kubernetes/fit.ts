@@ -1,0 +1,73 @@
+import type { Warning } from "../../definitions/errors.ts";
+import type { JsonObject } from "../../definitions/json.ts";
+import { toPointer } from "../../definitions/path.ts";
+import { fit } from "../../normalize/fit.ts";
+import type { Schema } from "../../normalize/schema.ts";
+import type { Outcome, UnknownFields } from "../platform.ts";
+import { checker, RESOURCE } from "./checks/index.ts";
+import { BUILT_IN_KINDS, groupOf, qualify } from "./kinds.ts";
+import { neighbours } from "./schema/bundled.ts";
+import { findKind, type ServedKind } from "./schema/catalog.ts";
+import { standingOf } from "./schema/history.ts";
+import type { Served } from "./schema/sources.ts";
+import { ANYTHING, asResource } from "./schema/translate.ts";
+import { whyNotServed } from "./schema/unknown-kind.ts";
+import { discardedFields } from "./unsafe-fields.ts";
+
+/** Every version serves this kind, so its metadata stands for that of custom kinds. */
+const ANY_BUILT_IN = { apiVersion: "v1", kind: "Namespace" };
+
+/** Fits definitions to what one target serves. */
+export function fitter(served: Served): (definition: JsonObject, unknownFields: UnknownFields) => Outcome {
+  const { catalog, minor, origin } = served;
+  const label = `${origin === "bundled" && neighbours(minor) ? "the schema for " : ""}kubernetes@1.${minor}`;
+  const roots = new Map<ServedKind | undefined, Schema>();
+  const rootOf = (form: ServedKind | undefined): Schema => {
+    const metadata = findKind(catalog, ANY_BUILT_IN.apiVersion, ANY_BUILT_IN.kind)?.schema().properties?.metadata;
+    const schema = form?.published ? form.schema() : asResource(form?.schema() ?? ANYTHING, metadata ?? ANYTHING);
+    const root = { ...schema, title: RESOURCE };
+    roots.set(form, root);
+    return root;
+  };
+
+  return (definition, unknownFields) => {
+    const name = { apiVersion: String(definition.apiVersion), kind: String(definition.kind) };
+    const form = findKind(catalog, name.apiVersion, name.kind);
+    const refusal = form ? undefined : whyNotServed(served, name.apiVersion, name.kind);
+    if (refusal) return { definition, warnings: [], faults: [{ code: "invalid-definition", ...refusal }] };
+    const qualified = qualify(groupOf(name.apiVersion), name.kind);
+    const outcome = fit(definition, {
+      schema: roots.get(form) ?? rootOf(form),
+      label,
+      unknownFields,
+      standing(path, value) {
+        if (form?.published) return standingOf(name, minor, path, value);
+        return path[0] === "metadata" ? standingOf(ANY_BUILT_IN, minor, path, value) : {};
+      },
+      check: checker({
+        kind: qualified,
+        isCustomResource: form?.isCustomResource === true,
+        namespaced: form?.namespaced ?? BUILT_IN_KINDS.get(qualified)?.namespaced,
+        minor,
+      }),
+    });
+    if (form === undefined) outcome.warnings.push(unchecked(name));
+    // What a cluster discards depends on its feature gates, and its own answers show it.
+    if (!form?.published || origin === "cluster") return outcome;
+    return { ...outcome, warnings: outcome.warnings.concat(discarded(name.kind, outcome.definition, minor)) };
+  };
+}
+
+function unchecked({ apiVersion, kind }: { apiVersion: string; kind: string }): Warning {
+  const remedy = "pass its CustomResourceDefinition with --schema, or in the same change";
+  const message = `no schema for ${kind} in ${apiVersion}, so only its metadata was checked; ${remedy}`;
+  return { code: "kind-unchecked", message };
+}
+
+function discarded(kind: string, definition: JsonObject, minor: number): Warning[] {
+  return discardedFields(kind, definition, minor).map(({ path, loss }) => ({
+    code: "field-discarded",
+    path: toPointer(path),
+    message: `kubernetes@1.${minor} accepts "${path.at(-1)}" but discards it unless its feature gate is on, and without it ${loss}`,
+  }));
+}

@@ -1,0 +1,53 @@
+import type { JsonObject } from "../../../definitions/json.ts";
+import type { Schema } from "../../../normalize/schema.ts";
+import { apiVersionOf, isBuiltInType, KINDS_KEY, objectOr, objectsIn } from "./openapi.ts";
+import { linker } from "./translate.ts";
+
+/** One kind in one API version. */
+export interface ServedKind {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** Unknown where a document has no paths. */
+  readonly namespaced: boolean | undefined;
+  /** A CRD is known to define it. */
+  readonly isCustomResource?: boolean;
+  /** Only for a built-in kind: its OpenAPI node, and the definitions that this refers to. */
+  readonly published?: { node: JsonObject; definitions: JsonObject };
+  /** Translated on first use. */
+  schema(): Schema;
+}
+
+/** The API versions of each kind's name, in any API group. */
+export type Catalog = ReadonlyMap<string, readonly ServedKind[]>;
+
+/** The kinds in the definitions of a compact document. */
+export function kindsIn(definitions: JsonObject): ServedKind[] {
+  const follow = linker(definitions);
+  return Object.entries(definitions).flatMap(([name, definition]) => {
+    const node = objectOr(definition);
+    return objectsIn(node[KINDS_KEY]).map((entry) => ({
+      apiVersion: apiVersionOf(entry),
+      kind: String(entry.kind),
+      namespaced: typeof entry.namespaced === "boolean" ? entry.namespaced : undefined,
+      ...(isBuiltInType(name) && { published: { node, definitions } }),
+      schema: () => follow(name),
+    }));
+  });
+}
+
+export function findKind(catalog: Catalog, apiVersion: string, kind: string): ServedKind | undefined {
+  return catalog.get(kind)?.find((served) => served.apiVersion === apiVersion);
+}
+
+/** A catalog with more kinds. Those that `replaces` picks give way to a newcomer of the same name. */
+export function extend(
+  catalog: Catalog,
+  kinds: readonly ServedKind[],
+  replaces = (old: ServedKind, added: ServedKind): boolean => old.apiVersion === added.apiVersion,
+): Catalog {
+  const extended = new Map(catalog);
+  for (const added of kinds) {
+    extended.set(added.kind, [...(extended.get(added.kind) ?? []).filter((old) => !replaces(old, added)), added]);
+  }
+  return extended;
+}

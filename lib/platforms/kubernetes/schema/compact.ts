@@ -1,0 +1,88 @@
+import { isObject, type JsonObject, own, put } from "../../../definitions/json.ts";
+import {
+  apiVersionOf,
+  isBuiltInType,
+  KINDS_KEY,
+  mapValues,
+  objectOr,
+  objectsIn,
+  referenceTo,
+  referredName,
+} from "./openapi.ts";
+
+const COMPACT_TITLE = "speclane schema";
+
+const UNUSED_KEYWORDS = ["description", "example", "externalDocs", "title", "x-kubernetes-validations", KINDS_KEY];
+
+export function isCompact(document: JsonObject): boolean {
+  return objectOr(document.info).title === COMPACT_TITLE;
+}
+
+/**
+ * A server's OpenAPI document, v2 or v3, cut down to a twentieth: the kinds it stores, each with its scope, and the
+ * types they use. The result is still OpenAPI v2.
+ */
+export function compactOpenApi(openApi: JsonObject, version: string): JsonObject {
+  const types = objectOr(openApi.definitions ?? objectOr(openApi.components).schemas);
+  const scopes = scopesByKind(objectOr(openApi.paths));
+  const kinds = mapValues(types, (type) => storedKinds(type, scopes));
+  const wanted = new Set(Object.keys(types).filter((name) => kinds[name]?.length));
+  const compacted = new Map<string, JsonObject>();
+  // The set grows as references turn up.
+  for (const name of wanted) {
+    const isBuiltIn = isBuiltInType(name);
+    // v2 leaves out the defaults of custom kinds, so it cannot tell which required fields may be left out.
+    const unused = [...UNUSED_KEYWORDS, ...(isBuiltIn ? ["default"] : openApi.definitions ? ["required"] : [])];
+    const type = objectOr(own(types, name));
+    const stored = kinds[name]?.length ? kinds[name] : undefined;
+    const compact = trim(stored && isBuiltIn ? withFreeStatus(type) : type, unused, wanted);
+    compacted.set(name, stored ? { ...compact, [KINDS_KEY]: stored } : compact);
+  }
+  const definitions = Object.fromEntries([...compacted].sort(([a], [b]) => (a < b ? -1 : 1)));
+  return { swagger: "2.0", info: { title: COMPACT_TITLE, version }, paths: {}, definitions };
+}
+
+const kindKey = (kind: JsonObject): string => `${apiVersionOf(kind)} ${kind.kind}`;
+
+/** Whether each kind with an endpoint of its own, not a subresource, is namespaced. */
+function scopesByKind(paths: JsonObject): Map<string, boolean> {
+  const scopes = new Map<string, boolean>();
+  for (const [path, methods] of Object.entries(paths)) {
+    const { post, get, patch } = objectOr(methods);
+    const operation = path.endsWith("/{name}") ? (patch ?? get) : path.includes("{name}") ? undefined : post;
+    const kind = objectOr(operation)[KINDS_KEY];
+    if (isObject(kind)) scopes.set(kindKey(kind), path.includes("/{namespace}/"));
+  }
+  return scopes;
+}
+
+function storedKinds(type: JsonObject, scopes: ReadonlyMap<string, boolean>): JsonObject[] {
+  const kinds = objectsIn(type[KINDS_KEY]);
+  if (scopes.size === 0) return kinds.filter(({ kind }) => typeof kind === "string" && !kind.endsWith("List"));
+  return kinds.flatMap((kind) => {
+    const namespaced = scopes.get(kindKey(kind));
+    return namespaced === undefined ? [] : [{ ...kind, namespaced }];
+  });
+}
+
+/** A server ignores the status that is written to a built-in kind. */
+function withFreeStatus(type: JsonObject): JsonObject {
+  const properties = objectOr(type.properties);
+  return properties.status ? { ...type, properties: { ...properties, status: {} } } : type;
+}
+
+/** Goes by position, not by key: some types have a property named `description` or `$ref`. */
+function trim(node: JsonObject, unused: readonly string[], referred: Set<string>): JsonObject {
+  const [wrapped, ...others] = objectsIn(node.allOf);
+  const name = referredName(node) ?? (wrapped && others.length === 0 ? referredName(wrapped) : undefined);
+  const below = (child: JsonObject): JsonObject => trim(child, unused, referred);
+  const trimmed: JsonObject = {};
+  for (const [keyword, value] of Object.entries(node)) {
+    if (unused.includes(keyword) || (name !== undefined && keyword === "allOf")) continue;
+    const isChild = (keyword === "items" || keyword === "additionalProperties") && isObject(value);
+    put(trimmed, keyword, keyword === "properties" ? mapValues(value, below) : isChild ? below(value) : value);
+  }
+  if (name === undefined) return trimmed;
+  referred.add(name);
+  return { ...trimmed, ...referenceTo(name) };
+}

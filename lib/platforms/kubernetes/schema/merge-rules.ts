@@ -1,0 +1,44 @@
+import { isObject, type JsonObject, own } from "../../../definitions/json.ts";
+import type { MergeRules } from "../../../resolve/merge-rules.ts";
+import { BUILT_IN_KINDS, groupOf, qualify } from "../kinds.ts";
+import { BUNDLED, bundledCatalog, NEWEST } from "./bundled.ts";
+import { type Catalog, findKind, type ServedKind } from "./catalog.ts";
+import { formsOf } from "./history.ts";
+import { listKeys, objectOr, patchStrategies, referredName } from "./openapi.ts";
+import type { Served } from "./sources.ts";
+
+/**
+ * A source may hold fields that its target lacks, and must merge the same on every target. So the rules are those of
+ * the newest version that has the kind.
+ */
+export function mergeRulesOf({ catalog, minor }: Served, apiVersion: string, kind: string): MergeRules | undefined {
+  const lookIn = (kinds: Catalog): ServedKind["published"] =>
+    (findKind(kinds, apiVersion, kind) ?? formsOf(kinds, { apiVersion, kind }).at(-1))?.published;
+  let published = minor >= NEWEST ? lookIn(catalog) : undefined;
+  if (BUILT_IN_KINDS.has(qualify(groupOf(apiVersion), kind))) {
+    for (const bundled of BUNDLED.toReversed()) published ??= lookIn(bundledCatalog(bundled));
+  }
+  published ??= lookIn(catalog);
+  return published && rulesOf(published.node, published.definitions);
+}
+
+const rulesByNode = new WeakMap<JsonObject, MergeRules>();
+
+function rulesOf(node: JsonObject, definitions: JsonObject): MergeRules {
+  const known = rulesByNode.get(node);
+  if (known !== undefined) return known;
+  const strategy = (["merge", "replace"] as const).find((name) => patchStrategies(node).includes(name));
+  const element = isObject(node.items) ? node.items : node;
+  const name = referredName(element);
+  const { properties, additionalProperties } = name === undefined ? element : objectOr(own(definitions, name));
+  const rules: MergeRules = {
+    strategy,
+    keys: strategy === "merge" && node["x-kubernetes-patch-merge-key"] ? listKeys(node) : undefined,
+    field(field) {
+      const child = own(objectOr(properties), field) ?? additionalProperties;
+      return isObject(child) ? rulesOf(child, definitions) : undefined;
+    },
+  };
+  rulesByNode.set(node, rules);
+  return rules;
+}

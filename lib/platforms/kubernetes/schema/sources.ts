@@ -1,0 +1,94 @@
+import { LRUCache } from "lru-cache";
+import { SpeclaneError } from "../../../definitions/errors.ts";
+import type { JsonObject } from "../../../definitions/json.ts";
+import { stringAt } from "../../../definitions/path.ts";
+import type { SchemaDocument, SchemaSource } from "../../platform.ts";
+import { groupOf } from "../kinds.ts";
+import { bundledCatalog, NEWEST } from "./bundled.ts";
+import { type Catalog, extend, kindsIn, type ServedKind } from "./catalog.ts";
+import { compactOpenApi, isCompact } from "./compact.ts";
+import { isCrd, kindsOfCrd } from "./crd.ts";
+import { objectOr, objectsIn } from "./openapi.ts";
+
+/** What one target serves. */
+export interface Served {
+  readonly minor: number;
+  readonly catalog: Catalog;
+  /** Where the built-in kinds come from. Only a `cluster`'s own list is taken to hold every kind there is. */
+  readonly origin: "bundled" | "document" | "cluster";
+}
+
+interface ApiDocument {
+  kinds: ServedKind[];
+  minor: number | undefined;
+  origin: Served["origin"];
+  /** It describes a whole server, not one API group. */
+  isWhole: boolean;
+}
+
+const apiDocuments = new LRUCache<string, ApiDocument>({ max: 16 });
+
+export function readSource({ platform, documents }: SchemaSource): Served {
+  const apis = documents.filter(({ content }) => isOpenApi(content)).map(readApi);
+  const crds = documents.flatMap(({ content }) => [content, ...objectsIn(content.items)]).filter(isCrd);
+  if (documents.length > 0 && apis.length + crds.length === 0) {
+    const expected = "an OpenAPI document, the output of `speclane schema pull`, or CustomResourceDefinitions";
+    throw new SpeclaneError("invalid-input", `the schema holds no kinds: expected ${expected}`);
+  }
+  const whole = apis.findLast(({ isWhole }) => isWhole);
+  const minor = askedMinor(platform) ?? whole?.minor ?? NEWEST;
+  if (whole === undefined && minor > NEWEST) {
+    const remedy = "save the cluster's with `speclane schema pull`, and pass it with --schema";
+    throw new SpeclaneError("invalid-input", `the newest bundled schema is 1.${NEWEST}; for ${platform}, ${remedy}`);
+  }
+  const base = whole === undefined ? bundledCatalog(minor) : extend(new Map(), whole.kinds);
+  const parts = apis.flatMap(({ isWhole, kinds }) => (isWhole ? [] : kinds));
+  return { minor, catalog: withCrds(extend(base, parts), crds), origin: whole?.origin ?? "bundled" };
+}
+
+/** A CRD is the whole truth about its kind: versions that it no longer serves go. */
+export function withCrds(catalog: Catalog, crds: readonly JsonObject[]): Catalog {
+  const byKind = new Map<string, ServedKind[]>();
+  for (const kinds of crds.map(kindsOfCrd))
+    if (kinds[0]) byKind.set(`${kinds[0].kind} ${groupOf(kinds[0].apiVersion)}`, kinds);
+  const fresh = new Set([...byKind.values()].flat());
+  return extend(
+    catalog,
+    [...fresh],
+    (old, added) => !fresh.has(old) && groupOf(old.apiVersion) === groupOf(added.apiVersion),
+  );
+}
+
+function minorOf(version: string): number | undefined {
+  const minor = Number(/^v?1\.(\d+)([.+-].*)?$/.exec(version)?.[1]);
+  return minor >= 1 ? minor : undefined;
+}
+
+function askedMinor(platform: string): number | undefined {
+  if (platform === "kubernetes") return undefined;
+  const minor = minorOf(platform.replace(/^kubernetes@/, ""));
+  if (minor !== undefined) return minor;
+  const expected = `expected kubernetes@1.1 to kubernetes@1.${NEWEST}`;
+  throw new SpeclaneError("invalid-input", `${JSON.stringify(platform)} is not a Kubernetes version: ${expected}`);
+}
+
+function isOpenApi({ definitions, components }: JsonObject): boolean {
+  return (definitions ?? objectOr(components).schemas) !== undefined;
+}
+
+function readApi({ hash, content }: SchemaDocument): ApiDocument {
+  const known = apiDocuments.get(hash);
+  if (known !== undefined) return known;
+  const version = stringAt(content, ["info", "version"]) ?? "";
+  const kinds = kindsIn(objectOr((isCompact(content) ? content : compactOpenApi(content, version)).definitions));
+  if (kinds.length === 0) {
+    const cause = "no definition in it has x-kubernetes-group-version-kind";
+    throw new SpeclaneError("invalid-input", `the OpenAPI document describes no Kubernetes kind: ${cause}`);
+  }
+  const hasCore = kinds.some(({ apiVersion, kind }) => apiVersion === "v1" && kind === "Namespace");
+  const isWhole = hasCore && kinds.some(({ apiVersion }) => apiVersion !== "v1");
+  const origin = isCompact(content) ? "cluster" : "document";
+  const api: ApiDocument = { kinds, isWhole, minor: minorOf(version), origin };
+  apiDocuments.set(hash, api);
+  return api;
+}

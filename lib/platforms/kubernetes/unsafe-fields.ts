@@ -1,0 +1,106 @@
+import { isObject, type Json, type JsonObject, own } from "../../definitions/json.ts";
+import type { Path } from "../../definitions/path.ts";
+import { readTable } from "./data.ts";
+import { POD_TEMPLATES } from "./kinds.ts";
+
+/** A row of `data/kubernetes/unsafe-fields.json`, which explains its columns. */
+interface Rule {
+  in: string[];
+  field: string;
+  loss: string;
+  harmless?: Json;
+  discarded?: [first: number, last: number];
+}
+
+/** A rule as it applies to one kind: with the whole path from the root. */
+interface Placed {
+  rule: Rule;
+  steps: readonly string[];
+}
+
+type Location = [kind: string, path: string];
+
+const POD_SPECS: Location[] = [
+  ["Pod", "spec"],
+  ["PodTemplate", "template.spec"],
+  ...[...POD_TEMPLATES].map(([kind, path]): Location => [bareKind(kind), `${path.join(".")}.spec`]),
+];
+
+/** Where the parts that several kinds share are found. */
+const PARTS: Readonly<Record<string, Location[]>> = {
+  pod: POD_SPECS,
+  container: POD_SPECS.flatMap(([kind, path]) =>
+    ["containers", "initContainers", "ephemeralContainers"].map((list): Location => [kind, `${path}.${list}`]),
+  ),
+  job: [
+    ["Job", "spec"],
+    ["CronJob", "spec.jobTemplate.spec"],
+  ],
+  claim: [
+    ["PersistentVolumeClaim", "spec"],
+    ["StatefulSet", "spec.volumeClaimTemplates.spec"],
+  ],
+};
+
+const RULES = new Map<string, Placed[]>();
+for (const rule of readTable<{ rules: Rule[] }>("unsafe-fields.json").rules) {
+  for (const [kind, prefix] of rule.in.flatMap((part): Location[] => PARTS[part] ?? [[part, ""]])) {
+    const steps = `${prefix}.${rule.field}`.split(".").filter(Boolean);
+    RULES.set(kind, [...(RULES.get(kind) ?? []), { rule, steps }]);
+  }
+}
+
+function bareKind(kind: string): string {
+  return kind.replace(/\..*/, "");
+}
+
+/**
+ * What would go wrong if a definition of this kind (`Deployment` or `Deployment.apps`) lost the field at `path`, as a
+ * clause: "the Pod would start at once". Given the field's value, one that means the same as none is safe to lose.
+ */
+export function whyUnsafeToLose(kind: string, path: Path, value?: Json): string | undefined {
+  const names = path.map(String).filter((step) => !/^\d+$/.test(step));
+  const rule = RULES.get(bareKind(kind))?.find(({ steps }) => covers(steps, names))?.rule;
+  return rule === undefined || isHarmless(rule, path, value) ? undefined : rule.loss;
+}
+
+function covers(steps: readonly string[], names: readonly string[]): boolean {
+  const gap = steps.indexOf("**");
+  if (gap >= 0) return covers(steps.slice(0, gap), names) && names.includes(String(steps.at(-1)), gap);
+  return steps.length <= names.length && steps.every((step, i) => step === "*" || step === names[i]);
+}
+
+function isHarmless({ harmless }: Rule, path: Path, value: Json | undefined): boolean {
+  if (value === undefined) return false;
+  if (value === null || value === harmless || (Array.isArray(value) && value.length === 0)) return true;
+  // Charts print these two empty. Elsewhere `{}` can mean much: as a selector, it selects everything.
+  return isObject(value) && Object.keys(value).length === 0 && /^(securityContext|affinity)$/.test(String(path.at(-1)));
+}
+
+/** The fields in a definition that a server of this version accepts and then discards, unless a feature gate is on. */
+export function discardedFields(kind: string, definition: JsonObject, minor: number): { path: Path; loss: string }[] {
+  const found: { path: Path; loss: string }[] = [];
+  for (const { rule, steps } of RULES.get(kind) ?? []) {
+    if (rule.discarded === undefined || minor < rule.discarded[0] || minor > rule.discarded[1]) continue;
+    search(definition, steps, 0, [], (path, value) => {
+      if (!isHarmless(rule, path, value)) found.push({ path, loss: rule.loss });
+    });
+  }
+  return found;
+}
+
+type Found = (path: Path, value: Json) => void;
+
+function search(value: Json, steps: readonly string[], depth: number, path: Path, found: Found): void {
+  const step = steps[depth];
+  if (step === undefined) found(path, value);
+  else if (Array.isArray(value)) {
+    for (const [index, item] of value.entries()) search(item, steps, depth, [...path, index], found);
+  } else if (isObject(value)) {
+    for (const name of step.startsWith("*") ? Object.keys(value) : [step]) {
+      const child = own(value, name);
+      const next = step !== "**" ? depth + 1 : name === steps[depth + 1] ? depth + 2 : depth;
+      if (child !== undefined) search(child, steps, next, [...path, name], found);
+    }
+  }
+}
