@@ -15,5 +15,7 @@ export interface Edit {
   setBy: string;
   /** The value that was overwritten or removed. It may be secret. */
   previous?: Json;
+  /** Who had set a removed value, unless its author did. The edits of what was removed leave the list with it. */
+  previousSetBy?: string;
   removed?: true;
 }

@@ -1,0 +1,151 @@
+import {
+  type CelEnv,
+  type CelFunc,
+  type CelList,
+  CelScalar,
+  type CelValue,
+  celEnv,
+  celFunc,
+  celList,
+  celMethod,
+  isCelError,
+  isCelList,
+  isCelMap,
+  listType,
+} from "@bufbuild/cel";
+import { strings } from "@bufbuild/cel/ext";
+import { Failure } from "../policy.ts";
+import { callOf, childrenOf, doubleOf, type Expr, nameOf } from "./syntax.ts";
+
+/*
+ * The library sets no limits. Here every loop pays for each turn, and every function pays beforehand for what it will
+ * read and build, so time and memory are bounded, and the same expression fails the same way on every machine.
+ */
+
+const BUDGET = 1_000_000;
+const CHARACTERS_PER_UNIT = 8;
+
+/** Evaluation is synchronous and never nested, so one counter serves all. */
+let left = BUDGET;
+
+/** Runs an evaluation with a fresh budget. An overrun fails it even if `||` or `&&` absorbed the error. */
+export function withinBudget<Result>(evaluate: () => Result): Result {
+  left = BUDGET;
+  const result = evaluate();
+  spend(0);
+  return result;
+}
+
+function spend(units: number): void {
+  left -= units;
+  if (left < 0) throw new Failure(`it went over the cost limit of ${BUDGET} steps`);
+}
+
+/** Pays for a value at every depth. It pays as it goes, since shared parts can make a small value huge to visit. */
+export function spendOnWhole(value: CelValue): void {
+  spend(1 + lengthOf(value) / CHARACTERS_PER_UNIT);
+  if (isCelList(value)) for (const item of value) spendOnWhole(item);
+  else if (isCelMap(value)) for (const entry of value) for (const part of entry) spendOnWhole(part);
+}
+
+function lengthOf(value: CelValue | undefined): number {
+  return typeof value === "string" || value instanceof Uint8Array ? value.length : 0;
+}
+
+function sizeOf(value: CelValue | undefined): number {
+  return isCelList(value) || isCelMap(value) ? value.size : 0;
+}
+
+/** Roughly how many instructions a regular expression compiles to. RE2 refuses to repeat more than 1,000 times. */
+function programSize(pattern: string): number {
+  const counts = Array.from(pattern.matchAll(/\{(\d+)(?:,(\d*))?\}/g), ([, min, max]) => Number(max || min) + 1);
+  const repeats = counts.reduce((product, count) => Math.min(1000, product * count), 1);
+  // A repeated character or class adds only its count; a repeated group may multiply everything.
+  return pattern.includes("){") ? pattern.length * repeats : pattern.length + repeats * counts.length;
+}
+
+/** `operands` starts with a method's receiver. */
+function spendOnCall(name: string, operands: readonly CelValue[]): void {
+  const [first, second, third] = operands;
+  if (name === "_+_" && isCelList(first)) spend(sizeOf(first) + sizeOf(second));
+  else if (name === "@in" && isCelMap(second)) spendOnWhole(first as CelValue);
+  else if (name === "size" || name === "dyn" || name === "type") spend(1 + lengthOf(first) / CHARACTERS_PER_UNIT);
+  else for (const operand of operands) spendOnWhole(operand);
+
+  // These can do far more work than the sum of their operands' sizes.
+  if (name === "matches") spend(programSize(String(second)) * (4 + lengthOf(first) / CHARACTERS_PER_UNIT));
+  else if (name === "join") spend((sizeOf(first) * lengthOf(second)) / CHARACTERS_PER_UNIT);
+  else if (name === "split") spend(occurrences(first, second));
+  else if (name === "format") spend(100 * sizeOf(second));
+  else if (name === "replace") {
+    // The library builds the whole string anew for each occurrence.
+    const count = occurrences(first, second);
+    const length = lengthOf(first) + count * lengthOf(third);
+    spend(length / CHARACTERS_PER_UNIT + (count * length) / 1000);
+  } else if (/indexOf|contains/i.test(name)) spend((lengthOf(first) * lengthOf(second)) / 1000);
+  else if (/^get/.test(name) && second !== undefined) spend(1000);
+}
+
+function occurrences(text: CelValue | undefined, part: CelValue | undefined): number {
+  return String(text).split(String(part), BUDGET).length;
+}
+
+function metered(func: CelFunc): CelFunc {
+  function run(this: CelValue | undefined, ...args: CelValue[]): CelValue {
+    spendOnCall(func.name, this === undefined ? args : [this, ...args]);
+    const result = func.call(0, this, args) as CelValue;
+    // The library nests the lists that it joins, which makes a long chain slow to read.
+    if (func.name === "_+_" && isCelList(result)) return celList([...result]);
+    // A new error takes the position of this call.
+    if (isCelError(result)) throw new Error(result.message);
+    return result;
+  }
+  const { name, target, arguments: parameters, result } = func;
+  return target ? celMethod(name, target, parameters, result, run) : celFunc(name, parameters, result, run);
+}
+
+const { DYN, DOUBLE } = CelScalar;
+const LIST = listType(DYN);
+
+/** The arrays behind the lists that `map` and `filter` are building. Nothing else sees those until they are done. */
+const growing = new WeakMap<CelList, CelValue[]>();
+
+/** No expression can call these, as their names cannot be typed. */
+const METERS = [
+  celFunc("@range", [DYN], DYN, (range) => {
+    spend(sizeOf(range));
+    return range;
+  }),
+  celFunc("@turn", [DYN, DOUBLE], DYN, (goOn, cost) => {
+    spend(cost);
+    return goOn;
+  }),
+  celFunc("@append", [LIST, LIST], LIST, (list, added) => {
+    const items = growing.get(list) ?? [...list];
+    items.push(added.get(0) as CelValue);
+    const longer = celList(items);
+    growing.set(longer, items);
+    return longer;
+  }),
+];
+
+/** CEL's standard functions and its string extensions. */
+export const FUNCTIONS = [...celEnv({ funcs: strings }).funcs];
+export const ENVIRONMENT: CelEnv = celEnv({ funcs: [...FUNCTIONS.map(metered), ...METERS] });
+
+/** Rewrites the tree in place so that its loops pay. Returns how many nodes it has. */
+export function meterLoops(expr: Expr): number {
+  const sizes = childrenOf(expr).map(meterLoops);
+  const size = sizes.reduce((sum, nodes) => sum + nodes, 1);
+  const node = expr.exprKind;
+  if (node.case === "callExpr" && node.value.function === "_+_") {
+    const [list, added] = node.value.args as [Expr, Expr];
+    if (nameOf(list) === "@result" && added.exprKind.case === "listExpr") node.value.function = "@append";
+  } else if (node.case === "comprehensionExpr") {
+    const loop = node.value;
+    // A turn runs all but the first child, which is the range.
+    loop.iterRange = callOf(expr, "@range", [loop.iterRange as Expr]);
+    loop.loopCondition = callOf(expr, "@turn", [loop.loopCondition as Expr, doubleOf(expr, size - (sizes[0] ?? 0))]);
+  }
+  return size;
+}

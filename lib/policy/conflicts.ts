@@ -1,0 +1,62 @@
+import type { Fault } from "../definitions/errors.ts";
+import { printLocation } from "./location.ts";
+import type { Policy } from "./policy.ts";
+
+/** The field that a policy's first `depth + 1` steps lead to, and the type that its location implies there. */
+interface Claim {
+  policy: Policy;
+  depth: number;
+  /** The same for all locations that lead there, whatever their keys' values. */
+  field: string;
+  type: string;
+}
+
+/** Faults each policy that needs a field to be of another type than an earlier policy for the same kind does. */
+export function conflicts(policies: readonly Policy[]): Fault[] {
+  const claimed = new Map<string, Claim>();
+  return policies.flatMap((policy) => {
+    let fault: Fault | undefined;
+    const claims = claimsOf(policy);
+    for (const type of typesOf(policy)) {
+      for (const claim of claims) {
+        const key = `${type} ${claim.field}`;
+        const rival = claimed.get(key) ?? claim;
+        claimed.set(key, rival);
+        if (rival.type !== claim.type) fault ??= conflict(claim, rival, type);
+      }
+    }
+    return fault ?? [];
+  });
+}
+
+function typesOf({ applyTo = [] }: Policy): string[] {
+  return applyTo.flatMap(({ apiVersions, kinds }) => apiVersions.flatMap((at) => kinds.map((kind) => `${at} ${kind}`)));
+}
+
+function claimsOf(policy: Policy): Claim[] {
+  const names: string[] = [];
+  return policy.location.flatMap((step, depth) => {
+    if (step.type !== "field") return [];
+    names.push(step.name);
+    const type = impliedType(policy, depth);
+    return type ? [{ policy, depth, field: JSON.stringify(names), type }] : [];
+  });
+}
+
+function impliedType({ location, action }: Policy, depth: number): string | undefined {
+  const next = location[depth + 1];
+  if (next) return next.type === "field" ? "an object" : `a list keyed by ${JSON.stringify(next.name)}`;
+  if (action.type === "image") return "a string";
+  return action.type === "merge" || action.type === "prune" ? "a set" : undefined;
+}
+
+function conflict({ policy, depth, type }: Claim, rival: Claim, of: string): Fault {
+  const field = printLocation(policy.location.slice(0, depth + 1));
+  return {
+    code: "invalid-policy",
+    index: policy.index,
+    id: policy.id,
+    path: "/spec/location",
+    message: `conflicts with ${rival.policy.id}: in ${of}, it takes ${field} for ${type}, and that policy for ${rival.type}`,
+  };
+}

@@ -1,0 +1,80 @@
+import { isObject, type Json, type JsonObject, put } from "../definitions/json.ts";
+import type { Path } from "../definitions/path.ts";
+import type { Policy } from "./policy.ts";
+
+/** One change to a draft. Its path is right for the moment it was made. */
+export interface Write {
+  policy: Policy;
+  path: Path;
+  /** How many steps of the path lead to the outermost thing that changed: fewer than all, if parents were made. */
+  reach: number;
+  previous: Json | undefined;
+  /** Absent where the field was removed. */
+  value: Json | undefined;
+  /** The positions of the elements removed, in rising order. Then `path` is the list's and `previous` the old list. */
+  dropped: readonly number[] | undefined;
+}
+
+export interface Checkpoint {
+  root: JsonObject;
+  writes: number;
+  copies: Set<Json> | undefined;
+}
+
+/** A definition being mutated. A container is copied when first written to, and the copy is then edited in place. */
+export class Draft {
+  readonly writes: Write[] = [];
+  /** Rises whenever the content changes. */
+  version = 0;
+  private copies: Set<Json> | undefined;
+
+  constructor(public root: JsonObject) {}
+
+  record(write: Write): void {
+    this.writes.push(write);
+    this.version++;
+  }
+
+  /** Takes over a container that nothing else refers to. */
+  adopt<Container extends JsonObject | Json[]>(container: Container): Container {
+    this.copies ??= new Set();
+    this.copies.add(container);
+    return container;
+  }
+
+  withField(object: JsonObject, name: string, value: Json | undefined): JsonObject {
+    const copy = this.copies?.has(object) ? object : this.adopt({ ...object });
+    if (value === undefined) delete copy[name];
+    else put(copy, name, value);
+    return copy;
+  }
+
+  withElement(list: Json[], index: number, value: Json): Json[] {
+    const copy = this.copies?.has(list) ? list : this.adopt(list.slice());
+    copy[index] = value;
+    return copy;
+  }
+
+  /** Keeps the present state intact: whatever is written from now on is copied anew. */
+  checkpoint(): Checkpoint {
+    const checkpoint = { root: this.root, writes: this.writes.length, copies: this.copies };
+    this.copies = undefined;
+    return checkpoint;
+  }
+
+  restore({ root, writes, copies }: Checkpoint): void {
+    this.root = root;
+    this.writes.length = writes;
+    this.copies = copies;
+    this.version++;
+  }
+}
+
+/** Every place gets a value of its own, so that nothing done to one result shows in another, or in the policy. */
+export function copyOf(value: Json): Json {
+  if (Array.isArray(value)) return value.map(copyOf);
+  if (!isObject(value)) return value;
+  const copy: JsonObject = {};
+  for (const key of Object.keys(value)) put(copy, key, copyOf(value[key] as Json));
+  return copy;
+}

@@ -1,0 +1,161 @@
+import { equal, isObject, type Json, type JsonObject, put } from "../definitions/json.ts";
+import { fromPointer, isWithin, type Path, toPointer, valueAt } from "../definitions/path.ts";
+import { AUTHOR, type Edit } from "../definitions/provenance.ts";
+import type { Masker } from "../definitions/secrets.ts";
+import { copyOf } from "./draft.ts";
+import { isRemovedElement } from "./ledger.ts";
+import { PathTree } from "./path-tree.ts";
+
+export interface ExplainedField {
+  path: string;
+  setBy: string;
+  value?: Json;
+  /** The value that was overwritten or removed, and who had set that. */
+  previous?: Json;
+  previousSetBy?: string;
+  removed?: true;
+}
+
+/** Who set each leaf and empty container at or under the pointer, then what was removed there. Secrets are masked. */
+export function explainFields(
+  rendered: JsonObject,
+  edits: readonly Edit[],
+  masker: Masker,
+  pointer = "",
+): ExplainedField[] {
+  const history = new History(edits);
+  const masked = maskPrevious(rendered, edits, masker);
+  const overwritten = (edit: Edit, path: Path): Pick<ExplainedField, "previous" | "previousSetBy"> => {
+    const previous = valueAt(masked.get(edit), path.slice(edit.path.length));
+    return { previous, previousSetBy: edit.previousSetBy ?? history.setter(path, edit)?.setBy ?? AUTHOR };
+  };
+
+  const start = fromPointer(pointer);
+  const rows: ExplainedField[] = [];
+  for (const [path, value] of leaves(valueAt(masker.mask(rendered), start), start)) {
+    const edit = history.setter(path);
+    const row = { path: toPointer(path), setBy: edit?.setBy ?? AUTHOR, value };
+    const previous = edit && valueAt(edit.previous, path.slice(edit.path.length));
+    const differs = edit && previous !== undefined && !equal(previous, valueAt(rendered, path));
+    rows.push(differs ? { ...row, ...overwritten(edit, path) } : row);
+  }
+  for (const edit of edits) {
+    for (const path of edit.removed ? [edit.path] : lost(edit.previous, valueAt(rendered, edit.path), edit.path)) {
+      if (!isWithin(toPointer(path), pointer) || history.supersedes(edit, path)) continue;
+      const row = { path: toPointer(path), setBy: edit.setBy, removed: true as const };
+      rows.push(edit.previous === undefined ? row : { ...row, ...overwritten(edit, path) });
+    }
+  }
+  return rows;
+}
+
+/** The edit that answers for a place: the last at or above it, or failing that the last below it. */
+export function lastEditOf(edits: readonly Edit[], pointer: string): Edit | undefined {
+  return (
+    // A removed element says nothing of the one that took its position.
+    edits.findLast((edit) => !isRemovedElement(edit) && isWithin(pointer, toPointer(edit.path))) ??
+    edits.findLast((edit) => isWithin(toPointer(isRemovedElement(edit) ? edit.path.slice(0, -1) : edit.path), pointer))
+  );
+}
+
+class History {
+  private readonly tree = new PathTree<Edit>();
+  private readonly order = new Map<Edit | undefined, number>();
+
+  constructor(edits: readonly Edit[]) {
+    for (const [order, edit] of edits.entries()) {
+      this.order.set(edit, order);
+      if (!isRemovedElement(edit)) this.tree.at(edit.path).items.push(edit);
+    }
+  }
+
+  /** The last edit that set the value at `path`, of those that came before `before`. */
+  setter(path: Path, before?: Edit): Edit | undefined {
+    const limit = this.order.get(before) ?? Infinity;
+    return this.covering(path).findLast((edit) => !edit.removed && this.orderOf(edit) < limit);
+  }
+
+  /** Whether a later edit decides what is, or is not, at `path`. */
+  supersedes(edit: Edit, path: Path): boolean {
+    const last = this.covering(isRemovedElement(edit) ? path.slice(0, -1) : path).at(-1);
+    return this.orderOf(last) > this.orderOf(edit);
+  }
+
+  private covering(path: Path): Edit[] {
+    let node: PathTree<Edit> | undefined = this.tree;
+    let found = node.items;
+    for (const step of path) {
+      node = node.child(step);
+      if (!node) break;
+      found = found.concat(node.items);
+    }
+    return found.toSorted((a, b) => this.orderOf(a) - this.orderOf(b));
+  }
+
+  private orderOf(edit: Edit | undefined): number {
+    return this.order.get(edit) ?? -1;
+  }
+}
+
+function childrenOf(value: Json | undefined): [string | number, Json][] {
+  if (Array.isArray(value)) return [...value.entries()];
+  return isObject(value) ? Object.entries(value) : [];
+}
+
+function* leaves(value: Json | undefined, path: Path): Generator<[Path, Json]> {
+  const children = childrenOf(value);
+  if (value !== undefined && children.length === 0) yield [path, value];
+  for (const [step, child] of children) yield* leaves(child, [...path, step]);
+}
+
+/** The parts of an overwritten value that have no leaf in the new one to be shown beside. */
+function* lost(previous: Json | undefined, now: Json | undefined, path: Path): Generator<Path> {
+  if (previous === undefined) return;
+  const alike = (isObject(previous) && isObject(now)) || (Array.isArray(previous) && Array.isArray(now));
+  if (now !== undefined && childrenOf(now).length === 0) return;
+  if (!alike) yield path;
+  else for (const [step, child] of childrenOf(previous)) yield* lost(child, valueAt(now, [step]), [...path, step]);
+}
+
+/**
+ * Whether a value is secret depends on where it stands, so each previous value is masked in its old place. They go back
+ * into copies of the definition, as many at a time as cannot get in each other's way: those of one policy and depth.
+ */
+function maskPrevious(rendered: JsonObject, edits: readonly Edit[], masker: Masker): Map<Edit, Json | undefined> {
+  const batches = new Map<string, Edit[]>();
+  for (const edit of edits) {
+    if (edit.previous === undefined) continue;
+    const key = `${edit.path.length} ${edit.setBy}`;
+    const batch = batches.get(key) ?? [];
+    batches.set(key, batch);
+    batch.push(edit);
+  }
+  const masked = new Map<Edit, Json | undefined>();
+  for (const batch of batches.values()) {
+    const copy = copyOf(rendered) as JsonObject;
+    const places = batch.map((edit) => putBack(copy, edit));
+    const result = masker.mask(copy);
+    for (const [at, edit] of batch.entries()) masked.set(edit, valueAt(result, places[at] as Path));
+  }
+  return masked;
+}
+
+/** Returns where the value went: an element goes to the end of its list, where it displaces nothing. */
+function putBack(root: JsonObject, { path, previous = null }: Edit): Path {
+  const place: (string | number)[] = [];
+  let parent: JsonObject | Json[] = root;
+  for (const [depth, step] of path.entries()) {
+    const isLast = depth === path.length - 1;
+    const present: Json | undefined = isLast ? undefined : valueAt(parent, [step]);
+    const fallback: Json = isLast ? previous : typeof path[depth + 1] === "number" ? [] : {};
+    const child: Json = typeof present === "object" && present !== null ? present : fallback;
+    if (child === present) place.push(step);
+    else if (Array.isArray(parent)) place.push(parent.push(child) - 1);
+    else {
+      put(parent, String(step), child);
+      place.push(step);
+    }
+    parent = child as JsonObject | Json[];
+  }
+  return place;
+}

@@ -1,0 +1,157 @@
+import type { Warning } from "../definitions/errors.ts";
+import { equal, type Json } from "../definitions/json.ts";
+import { type Path, toPointer, valueAt } from "../definitions/path.ts";
+import type { Edit } from "../definitions/provenance.ts";
+import type { Write } from "./draft.ts";
+import { PathTree } from "./path-tree.ts";
+import type { Policy } from "./policy.ts";
+
+/** Turns a draft's writes into edits whose paths are right for the final definition, after the `earlier` ones. */
+export function account(earlier: readonly Edit[], writes: readonly Write[]): { edits: Edit[]; warnings: Warning[] } {
+  const priority = writes[0]?.policy.priority;
+  const removes = (write: Write): boolean => write.value === undefined || write.dropped !== undefined;
+  const overrides = (write: Write): boolean => write.previous !== undefined && write.policy.priority !== priority;
+  // Most of the time nothing has moved, and no tier can have overwritten another.
+  if (!writes.some((write) => removes(write) || overrides(write))) {
+    return { edits: earlier.concat(writes.map(editOf)), warnings: [] };
+  }
+  const ledger = new Ledger();
+  for (const edit of earlier) ledger.add({ ...edit });
+  for (const write of writes) ledger.replay(write);
+  return { edits: ledger.edits(), warnings: ledger.warnings() };
+}
+
+function editOf({ path, policy, previous }: Write): Edit {
+  return previous === undefined ? { path, setBy: policy.id } : { path, setBy: policy.id, previous };
+}
+
+interface Entry {
+  edit: Edit;
+  order: number;
+  write: Write | undefined;
+  /** What it wrote was later removed. */
+  gone: boolean;
+  /** The policies of earlier tiers whose values it overwrote. */
+  overwrote: Set<Policy> | undefined;
+}
+
+type Node = PathTree<Entry>;
+
+class Ledger {
+  private readonly entries: Entry[] = [];
+  private readonly tree: Node = new PathTree();
+  /** Overwrites stay on record even if the place is removed later. */
+  private readonly overwrites: Entry[] = [];
+
+  add(edit: Edit, write?: Write): Entry {
+    const entry = { edit, order: this.entries.length, write, gone: false, overwrote: undefined };
+    this.entries.push(entry);
+    this.file(entry);
+    return entry;
+  }
+
+  replay(write: Write): void {
+    if (write.dropped) this.dropElements(write, write.dropped);
+    else if (write.value === undefined) this.remove(write, write.path, write.previous as Json);
+    else if (write.previous === undefined) this.add(editOf(write), write);
+    else {
+      const owners = this.owners(write.path).filter(({ edit }) => {
+        const inside = edit.path.slice(write.path.length);
+        return !equal(valueAt(write.previous, inside), valueAt(write.value, inside));
+      });
+      this.noteOverwrite(this.add(editOf(write), write), owners);
+    }
+  }
+
+  edits(): Edit[] {
+    return this.entries.filter((entry) => !entry.gone).map((entry) => entry.edit);
+  }
+
+  warnings(): Warning[] {
+    return this.overwrites.flatMap(({ edit, write, overwrote = [] }) =>
+      [...overwrote].map((earlier) => ({
+        code: "policy-overwritten",
+        path: toPointer(edit.path),
+        message:
+          `${withPriority(write?.policy as Policy)} ${edit.removed ? "removed" : "overwrote"} what ` +
+          `${withPriority(earlier)} had set; a higher priority runs earlier, and is not stronger`,
+      })),
+    );
+  }
+
+  /** A removed element is filed under its list, as its old position now belongs to another. */
+  private file(entry: Entry): void {
+    this.tree.at(isRemovedElement(entry.edit) ? entry.edit.path.slice(0, -1) : entry.edit.path).items.push(entry);
+  }
+
+  private remove(write: Write, path: Path, previous: Json): void {
+    const owners = this.owners(path);
+    const owner = owners.find(({ edit }) => edit.path.length <= path.length);
+    const parent = this.tree.at(path.slice(0, -1));
+    for (const entry of parent.child(path.at(-1) as string)?.all() ?? []) {
+      // The parents that it made are still there, and still its work.
+      entry.gone = !entry.write || entry.write.reach >= path.length;
+      if (entry.gone) continue;
+      entry.edit = { path: path.slice(0, -1), setBy: entry.edit.setBy };
+      this.file(entry);
+    }
+    parent.children?.delete(String(path.at(-1)));
+    const edit: Edit = { path, setBy: write.policy.id, previous, removed: true };
+    if (owner) edit.previousSetBy = owner.edit.setBy;
+    this.noteOverwrite(this.add(edit, write), owners);
+  }
+
+  private dropElements(write: Write, dropped: readonly number[]): void {
+    const { path } = write;
+    for (const index of dropped) this.remove(write, [...path, index], valueAt(write.previous, [index]) as Json);
+    const list = this.tree.at(path);
+    const survivors = [...(list.children ?? [])].sort(([a], [b]) => Number(a) - Number(b));
+    list.children = new Map();
+    let gap = 0;
+    for (const [position, element] of survivors) {
+      while ((dropped[gap] ?? Infinity) < Number(position)) gap++;
+      const index = Number(position) - gap;
+      list.children.set(String(index), element);
+      if (gap > 0) for (const { edit } of element.all()) edit.path = edit.path.with(path.length, index);
+    }
+  }
+
+  /** The entries whose values stand at `path`: the last that covers it, then the later ones inside it. */
+  private owners(path: Path): Entry[] {
+    const trail = this.tree.trail(path);
+    const cover = trail.reduce<Entry | undefined>((last, node) => newer(node, last) ?? last, undefined);
+    const owners = cover ? [cover] : [];
+    const descend = (node: Node, above: Entry | undefined): void => {
+      for (const child of node.children?.values() ?? []) {
+        const entry = newer(child, above);
+        if (entry) owners.push(entry);
+        descend(child, entry ?? above);
+      }
+    };
+    descend(trail.at(-1) as Node, cover);
+    return owners.filter((entry) => !entry.edit.removed);
+  }
+
+  private noteOverwrite(entry: Entry, owners: readonly Entry[]): void {
+    const earlier = owners.flatMap(({ write }) =>
+      write && write.policy.priority !== entry.write?.policy.priority ? [write.policy] : [],
+    );
+    if (earlier.length === 0) return;
+    entry.overwrote = new Set(earlier);
+    this.overwrites.push(entry);
+  }
+}
+
+/** The last entry for the node's own place, if it came after `than`. */
+function newer(node: Node, than: Entry | undefined): Entry | undefined {
+  const last = node.items.findLast((entry) => !isRemovedElement(entry.edit));
+  return last && last.order > (than?.order ?? -1) ? last : undefined;
+}
+
+export function isRemovedElement({ removed, path }: Edit): boolean {
+  return removed === true && typeof path.at(-1) === "number";
+}
+
+function withPriority({ id, priority }: Policy): string {
+  return `${id} (${priority === undefined ? "no priority" : `priority ${priority}`})`;
+}

@@ -1,0 +1,36 @@
+import type { Path } from "../definitions/path.ts";
+
+/** Items filed by path, so that finding those at, above or below a place costs no more than walking there. */
+export class PathTree<Item> {
+  /** Those filed right here, oldest first. */
+  readonly items: Item[] = [];
+  children: Map<string, PathTree<Item>> | undefined;
+
+  child(step: string | number): PathTree<Item> | undefined {
+    return this.children?.get(String(step));
+  }
+
+  /** The nodes from the root to `path`, made as needed. */
+  trail(path: Path): PathTree<Item>[] {
+    const trail: PathTree<Item>[] = [this];
+    let node: PathTree<Item> = this;
+    for (const step of path) {
+      const next = node.child(step) ?? new PathTree<Item>();
+      node.children ??= new Map();
+      node.children.set(String(step), next);
+      trail.push(next);
+      node = next;
+    }
+    return trail;
+  }
+
+  at(path: Path): PathTree<Item> {
+    return this.trail(path).at(-1) as PathTree<Item>;
+  }
+
+  /** Those filed here and below. */
+  *all(): Generator<Item> {
+    yield* this.items;
+    for (const child of this.children?.values() ?? []) yield* child.all();
+  }
+}

@@ -1,0 +1,114 @@
+import { closest } from "fastest-levenshtein";
+import type { Fault, Place, Warning } from "../../definitions/errors.ts";
+import { SpeclaneError } from "../../definitions/errors.ts";
+import { isObject, type Json, own } from "../../definitions/json.ts";
+import { type Path, toPointer } from "../../definitions/path.ts";
+import { typeName } from "../policy.ts";
+
+export interface Report {
+  faults: Fault[];
+  warnings: Warning[];
+}
+
+/**
+ * A place in a policy document. Reading it as what it is not reports a fault and gives nothing, so that reading goes on
+ * and finds the other faults. As on an API server, a field that is `null` counts as absent.
+ */
+export class Field {
+  constructor(
+    readonly raw: Json | undefined,
+    private readonly report: Report,
+    private readonly place: Place,
+    private readonly path: Path = [],
+    /** Set below a value of the wrong type, where further faults would only repeat that one. */
+    private readonly muted = false,
+  ) {}
+
+  get given(): boolean {
+    return this.raw !== undefined && this.raw !== null;
+  }
+
+  get(name: string): Field {
+    const { raw } = this;
+    return this.below(name, isObject(raw) ? own(raw, name) : undefined, this.given && !isObject(raw));
+  }
+
+  required(hint = ""): this {
+    if (!this.given) this.fault(`is required${hint && `: ${hint}`}`);
+    return this;
+  }
+
+  /** Checks that it is an object with only the `known` fields. */
+  object(known: readonly string[]): this {
+    for (const name of this.keys()) {
+      if (!known.includes(name)) this.get(name).fault(`is not a known field; ${suggestion(name, known)}`);
+    }
+    return this;
+  }
+
+  keys(): string[] {
+    return isObject(this.raw) ? Object.keys(this.raw) : (this.mustBe("an object") ?? []);
+  }
+
+  items(): Field[] {
+    if (!Array.isArray(this.raw)) return this.mustBe("a list") ?? [];
+    return this.raw.map((item, index) => this.below(index, item, false).required());
+  }
+
+  string(): string | undefined {
+    if (typeof this.raw === "string") return this.raw;
+    return this.mustBe("a string", typeof this.raw === "object" ? "" : "; put it in quotes");
+  }
+
+  strings(): string[] {
+    return this.items().flatMap((item) => item.string() ?? []);
+  }
+
+  boolean(): boolean | undefined {
+    return typeof this.raw === "boolean" ? this.raw : this.mustBe("true or false");
+  }
+
+  oneOf<Choice extends string>(choices: readonly Choice[]): Choice | undefined {
+    const text = this.string();
+    if (text === undefined) return undefined;
+    return choices.find((choice) => choice === text) ?? this.fault(`must be ${alternatives(choices)}`);
+  }
+
+  /** Reads a string with a parser that refuses by throwing. */
+  parsed<Value>(parse: (text: string) => Value): Value | undefined {
+    const text = this.string();
+    try {
+      return text === undefined ? undefined : parse(text);
+    } catch (error) {
+      if (!(error instanceof SpeclaneError)) throw error;
+      for (const { message } of error.errors) this.fault(message);
+      return undefined;
+    }
+  }
+
+  fault(message: string): undefined {
+    if (this.muted) return;
+    this.report.faults.push({ code: "invalid-policy", message, ...this.place, path: toPointer(this.path) });
+  }
+
+  warn(code: "policy-never-runs" | "policy-field-ignored", message: string): void {
+    this.report.warnings.push({ code, message, ...this.place, path: toPointer(this.path) });
+  }
+
+  private mustBe(wanted: string, hint = ""): undefined {
+    if (this.given) this.fault(`must be ${wanted}, not ${typeName(this.raw as Json)}${hint}`);
+  }
+
+  private below(step: string | number, raw: Json | undefined, muted: boolean): Field {
+    return new Field(raw, this.report, this.place, [...this.path, step], this.muted || muted);
+  }
+}
+
+export function suggestion(name: string, known: readonly string[]): string {
+  const lower = known.map((candidate) => candidate.toLowerCase());
+  return `the nearest is ${known[lower.indexOf(closest(name.toLowerCase(), lower))]}`;
+}
+
+export function alternatives(choices: readonly string[]): string {
+  return choices.length > 1 ? `${choices.slice(0, -1).join(", ")} or ${choices.at(-1)}` : choices.join("");
+}

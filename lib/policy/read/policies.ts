@@ -1,0 +1,106 @@
+import type { JsonObject } from "../../definitions/json.ts";
+import { stringAt } from "../../definitions/path.ts";
+import { type Location, parseLocation, startsWith } from "../location.ts";
+import type { PathTest, Policy } from "../policy.ts";
+import { readApplyTo } from "./apply-to.ts";
+import { Field, type Report } from "./field.ts";
+import { KINDS, type Kind } from "./kinds.ts";
+import { readMatch } from "./match.ts";
+
+const MAX_NAME = 63;
+
+/** Gives the policies that have no fault, and reports the faults of the rest. */
+export async function readPolicies(documents: readonly JsonObject[], report: Report): Promise<Policy[]> {
+  const policies: Policy[] = [];
+  const seen = new Set<string>();
+  for (const [index, document] of documents.entries()) {
+    const name = stringAt(document, ["metadata", "name"]);
+    const id = `${stringAt(document, ["kind"]) ?? "?"}/${name ?? "?"}`;
+    const root = new Field(document, report, { index, id });
+    const faults = report.faults.length;
+    if (name && seen.has(id)) root.get("metadata").get("name").fault("is taken by another policy of this kind");
+    seen.add(id);
+    const policy = await readPolicy(root);
+    if (policy && report.faults.length === faults) policies.push({ id, index, document, ...policy });
+  }
+  return policies;
+}
+
+async function readPolicy(root: Field): Promise<Omit<Policy, "id" | "index" | "document"> | undefined> {
+  const kindName = root.keys() && root.get("kind").required().oneOf(Object.keys(KINDS));
+  const kind = KINDS[kindName ?? ""];
+  if (!kindName || !kind) return undefined;
+  // An export from a cluster has a status, and more metadata than a name.
+  root.object(["apiVersion", "kind", "metadata", "spec", "status"]);
+  root.get("apiVersion").required().oneOf(kind.apiVersions);
+  const name = readName(root.get("metadata"));
+
+  const spec = root.get("spec").required().object(["applyTo", "match", "location", "parameters"]);
+  if (!spec.given) return undefined;
+  const parameters = spec.get("parameters").object([...kind.parameters, "pathTests", "priority"]);
+  const priority = readPriority(parameters.get("priority"));
+  const location = spec.get("location").required().parsed(parseLocation);
+  const problem = location && kind.locationProblem(location);
+  if (problem) spec.get("location").fault(problem);
+  const { applyTo, tests } = readLimits(kind, spec, location);
+  const match = await readMatch(spec.get("match"), applyTo);
+  const action = await kind.action(parameters, problem ? undefined : location);
+  return name && location && action
+    ? { kind: kindName, name, priority, applyTo, match, location, tests, action }
+    : undefined;
+}
+
+function readName(metadata: Field): string | undefined {
+  metadata.keys();
+  const field = metadata.get("name").required();
+  const name = field.string();
+  if (name === "" || (name?.length ?? 0) > MAX_NAME) field.fault(`must have 1 to ${MAX_NAME} characters`);
+  return name;
+}
+
+function readPriority(field: Field): number | undefined {
+  const { raw } = field;
+  if (raw === undefined) return undefined;
+  // Adding 0 turns -0 into 0.
+  if (typeof raw === "number" && Number.isSafeInteger(raw)) return raw + 0;
+  return field.fault(`must be an integer${typeof raw === "string" ? ", without quotes" : ""}`);
+}
+
+/** The types that a policy is for, and its path tests. */
+function readLimits(kind: Kind, spec: Field, location: Location | undefined): Pick<Policy, "applyTo" | "tests"> {
+  const applyTo = spec.get("applyTo");
+  const parameters = spec.get("parameters");
+  if (kind === KINDS.AssignMetadata) {
+    for (const field of [applyTo, parameters.get("pathTests")]) {
+      if (field.given) field.warn("policy-field-ignored", "an AssignMetadata ignores this; narrow it with spec.match");
+    }
+    const overwrite = parameters.get("overwrite").boolean();
+    return { applyTo: undefined, tests: overwrite ? [] : [undefined, undefined, "MustNotExist"] };
+  }
+  // Metadata has one shape in every kind.
+  const forAnyType = kind === KINDS.Remove && location?.[0]?.name === "metadata" && !applyTo.given;
+  return {
+    applyTo: forAnyType ? undefined : readApplyTo(applyTo),
+    tests: readPathTests(parameters.get("pathTests"), location),
+  };
+}
+
+function readPathTests(field: Field, location: Location | undefined): (PathTest | undefined)[] {
+  const tests: (PathTest | undefined)[] = location?.map(() => undefined) ?? [];
+  for (const test of field.items()) {
+    test.object(["subPath", "condition"]);
+    const subPath = test.get("subPath").required().parsed(parseLocation);
+    const condition = test.get("condition").required().oneOf<PathTest>(["MustExist", "MustNotExist"]);
+    if (!location || !subPath) continue;
+    const depth = subPath.length - 1;
+    if (!startsWith(location, subPath)) test.get("subPath").fault("must be a prefix of the location");
+    else if (condition && (tests[depth] ?? condition) !== condition)
+      test.fault("contradicts another test of that path");
+    else tests[depth] ??= condition;
+  }
+  const forbidden = tests.indexOf("MustNotExist");
+  if (forbidden >= 0 && tests.includes("MustExist", forbidden)) {
+    field.fault("can never hold: a path that must exist lies below one that must not");
+  }
+  return tests;
+}

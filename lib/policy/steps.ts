@@ -1,0 +1,80 @@
+import { toPointer } from "../definitions/path.ts";
+import type { Edit } from "../definitions/provenance.ts";
+import { printLocation } from "./location.ts";
+import { namesPod, typeMismatch } from "./match.ts";
+import type { Binding } from "./plan.ts";
+import type { Action, Policy } from "./policy.ts";
+import type { Subject } from "./subject.ts";
+import type { View } from "./view.ts";
+import type { Walk } from "./walk.ts";
+
+export interface PolicyStep {
+  /** `Kind/name` */
+  policy: string;
+  priority?: number;
+  /** `skipped` did not match; `unchanged` matched and wrote nothing. */
+  outcome: "changed" | "unchanged" | "skipped";
+  reason?: string;
+  /** Pointers to what it set or removed. */
+  paths: string[];
+}
+
+/** Follows a run, to tell afterwards what each policy did and why. */
+export class Explainer {
+  private readonly skipped = new Map<Policy, string>();
+  private readonly matched = new Map<Policy, string>();
+
+  readonly observe = (binding: Binding, result: string | Walk): void => {
+    const { policy, onTemplate } = binding;
+    const where = onTemplate ? "in the pod template, " : "";
+    if (typeof result === "string") this.skipped.set(policy, where + result);
+    else if (result.wrote || !this.matched.has(policy)) this.matched.set(policy, whyNoTrace(binding, result));
+  };
+
+  steps(policies: readonly Policy[], edits: readonly Edit[], subject: Subject, view: View): PolicyStep[] {
+    const written = new Map<string, Set<string>>();
+    for (const { setBy, path } of edits) written.set(setBy, (written.get(setBy) ?? new Set()).add(toPointer(path)));
+    return policies.map((policy) => {
+      const paths = [...(written.get(policy.id) ?? [])];
+      const step = { policy: policy.id, ...(policy.priority === undefined ? {} : { priority: policy.priority }) };
+      if (paths.length > 0) return { ...step, outcome: "changed", paths };
+      const reason = this.matched.get(policy);
+      if (reason) return { ...step, outcome: "unchanged", reason, paths };
+      return {
+        ...step,
+        outcome: "skipped",
+        reason: this.skipped.get(policy) ?? whyNotTried(policy, subject, view),
+        paths,
+      };
+    });
+  }
+}
+
+function whyNotTried(policy: Policy, { podTemplate }: Subject, view: View): string {
+  if (podTemplate && namesPod(policy)) return "it is for Pods, and pod templates are turned off";
+  return typeMismatch(policy, view.apiVersion, view.kind) ?? "this definition has labels, but no other metadata";
+}
+
+const SATISFIED: Record<Action["type"], string> = {
+  assign: "the value is already there",
+  image: "the image already has those parts",
+  merge: "the list already holds those values",
+  prune: "there is none of those values to prune",
+  remove: "there is nothing to remove",
+};
+
+function whyNoTrace({ policy, location, tests, createsFrom }: Binding, walk: Walk): string {
+  if (walk.wrote) return "what it wrote was undone by a policy that runs after it";
+  if (walk.arrived) return SATISFIED[policy.action.type];
+  const upTo = (depth: number): string => printLocation(location.slice(0, depth + 1));
+  const { stoppedAt } = walk;
+  if (walk.stoppedAtValue) {
+    return policy.kind === "AssignMetadata"
+      ? `${upTo(stoppedAt)} is already set, and overwrite is off`
+      : `the path test MustNotExist fails: ${upTo(stoppedAt)} exists`;
+  }
+  const demanded = tests.indexOf("MustExist", stoppedAt);
+  if (demanded >= 0) return `the path test MustExist fails: ${upTo(demanded)} is missing`;
+  if (policy.action.type === "remove") return SATISFIED.remove;
+  return `${upTo(createsFrom - 1)} finds no element`;
+}

@@ -1,0 +1,86 @@
+import { isObject, type Json, type JsonObject } from "../definitions/json.ts";
+import { type Path, stringAt, valueAt } from "../definitions/path.ts";
+import type { Subject, Surroundings } from "./subject.ts";
+
+const NO_LABELS: JsonObject = {};
+export const LABELS: Path = ["metadata", "labels"];
+
+/** A definition as a policy sees it at this moment: itself, or its pod template in the guise of a Pod. */
+export class View {
+  private readonly labelsAt: Path;
+  private labelsSeen = NO_LABELS;
+  private versionSeen = -1;
+
+  constructor(
+    private readonly draft: { readonly root: JsonObject; readonly version: number },
+    private readonly subject: Subject,
+    readonly surroundings: Surroundings,
+    /** Set for the view of a pod template. */
+    readonly template?: Path,
+  ) {
+    this.labelsAt = template ? [...template, ...LABELS] : (subject.standIn?.labels ?? LABELS);
+  }
+
+  get apiVersion(): string {
+    return this.template ? "v1" : (this.subject.standIn?.apiVersion ?? text(this.draft.root.apiVersion));
+  }
+
+  get kind(): string {
+    return this.template ? "Pod" : (this.subject.standIn?.kind ?? text(this.draft.root.kind));
+  }
+
+  get name(): string {
+    return this.subject.standIn?.name ?? stringAt(this.draft.root, ["metadata", "name"]) ?? "";
+  }
+
+  get generateName(): string {
+    return stringAt(this.draft.root, ["metadata", "generateName"]) ?? "";
+  }
+
+  /** Empty where there is none. */
+  get namespace(): string {
+    return this.subject.namespace ?? "";
+  }
+
+  get isNamespace(): boolean {
+    return this.kind === "Namespace" && groupOf(this.apiVersion) === "";
+  }
+
+  /** False for a workload that leaves its template out. */
+  get exists(): boolean {
+    return !this.template || isObject(valueAt(this.draft.root, this.template));
+  }
+
+  get labels(): JsonObject {
+    if (this.versionSeen !== this.draft.version) {
+      const labels = valueAt(this.draft.root, this.labelsAt);
+      this.labelsSeen = isObject(labels) ? labels : NO_LABELS;
+      this.versionSeen = this.draft.version;
+    }
+    return this.labelsSeen;
+  }
+
+  /** What expressions know as `object`. As at admission, it has its namespace even if the definition leaves that out. */
+  get object(): JsonObject {
+    const { root } = this.draft;
+    if (this.subject.standIn) return root;
+    const placed = this.namespace ? { namespace: this.namespace } : undefined;
+    if (!this.template) return { ...root, metadata: { ...objectAt(root, ["metadata"]), ...placed } };
+    const pod = objectAt(root, this.template);
+    const metadata = { ...objectAt(pod, ["metadata"]), name: this.name, ...placed };
+    return { ...pod, apiVersion: this.apiVersion, kind: this.kind, metadata };
+  }
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
+}
+
+function text(value: Json | undefined): string {
+  return typeof value === "string" ? value : "";
+}
+
+function objectAt(root: JsonObject, path: Path): JsonObject {
+  const value = valueAt(root, path);
+  return isObject(value) ? value : {};
+}
