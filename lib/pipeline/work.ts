@@ -14,6 +14,8 @@ export interface Header {
   platform: PlatformName;
   mode: Operation;
   group?: string;
+  /** It concerns all of the group's members, not only those that it names. */
+  wholeGroup?: boolean;
   actor: string;
   namespace?: string;
   defaultNamespace: string;
@@ -31,6 +33,13 @@ export interface Header {
   run?: string;
   /** A repair after a late write. It restores the current revision, a deletion too, and leaves hand edits alone. */
   afterLateWrite?: boolean;
+}
+
+/** Who sends a change or asks a question, where a token says so. An absent list means no limit. */
+export interface Caller {
+  name: string;
+  targets?: string[];
+  namespaces?: string[];
 }
 
 /** One definition that a change names. */

@@ -1,0 +1,20 @@
+import type { Fault } from "../definitions/errors.ts";
+import type { Platform } from "../platforms/platform.ts";
+
+/** Under a limit to some namespaces, whatever has no namespace is out of reach too. */
+export function isInReach(platform: Platform, namespaces: readonly string[] | undefined, id: string): boolean {
+  if (!namespaces) return true;
+  const { namespace } = platform.facts(id);
+  return namespace !== undefined && namespaces.includes(namespace);
+}
+
+export function reachFaults(
+  platform: Platform,
+  namespaces: readonly string[] | undefined,
+  items: readonly { id: string; index?: number }[],
+): Fault[] {
+  const message = `is outside this token's namespaces (${namespaces?.join(", ")})`;
+  return items
+    .filter(({ id }) => !isInReach(platform, namespaces, id))
+    .map(({ id, index }) => ({ code: "forbidden", message, id, index }));
+}

@@ -1,0 +1,83 @@
+import type { Fault } from "../definitions/errors.ts";
+import type { Json } from "../definitions/json.ts";
+import type { Entry, Header } from "../pipeline/work.ts";
+import { outcomesKey, type RawTicket, type Ticket, toTickets } from "./claims.ts";
+import type { Keyspace } from "./keyspace.ts";
+import { ADMIT } from "./scripts/admit.ts";
+
+export interface Lanes {
+  /** Held alone. */
+  held: string[];
+  shared: string[];
+  /** The recorded group that the first `joining` held lanes may join. */
+  group?: string;
+  joining?: number | "all";
+}
+
+/** The job on `intake` that a change was published as. */
+export interface PublishedJob {
+  id: string;
+  key: string;
+}
+
+export interface Admissible {
+  header: Header;
+  entries: Entry[];
+  lanes: Lanes;
+  /** It may delete members that it does not name, so it also takes the lanes of all of `lanes.group`. */
+  wholeGroup: boolean;
+  /** The target's `maxInFlight`. */
+  slots: number;
+  /** Fingerprints of its idempotency key and of its body. */
+  once?: { key: string; body: string };
+  job?: PublishedJob;
+}
+
+/** A published job that cannot be a change. It is kept, as sent, as a dead letter of `intake`. */
+export interface Refused {
+  header: Header;
+  input: Json;
+  errors: readonly Fault[];
+  job: PublishedJob;
+}
+
+/**
+ * `repeated` and `conflict` come with the change that first used the idempotency key. `closed`: the dead letter to retry
+ * is no longer open. `backlog` and `memory`: there is no room.
+ */
+export type Verdict = "admitted" | "repeated" | "conflict" | "closed" | "backlog" | "memory";
+
+export interface Admitted {
+  /** One for each change, up to the first that must wait or, if it was published, conflicts. */
+  answers: { verdict: Verdict; id: string }[];
+  tickets: Ticket[];
+}
+
+/** Gives each change its place in the order and in its lanes, all in one step. */
+export async function admitInOrder(
+  keys: Keyspace,
+  changes: readonly (Admissible | Refused)[],
+  backlog: number,
+): Promise<Admitted> {
+  const opaque = changes.flatMap((change) => [
+    JSON.stringify(change.header),
+    JSON.stringify("input" in change ? { unadmitted: change.input } : change.entries),
+    "errors" in change ? JSON.stringify(change.errors) : "",
+  ]);
+  const args = {
+    changes: changes.map(terms),
+    backlog,
+    bytes: opaque.reduce((sum, text) => sum + text.length, 0),
+    outcomes: outcomesKey(keys),
+  };
+  const [answers, tickets] = await keys.run<[[Verdict, string][], RawTicket[]]>(ADMIT, args, opaque);
+  return { answers: answers.map(([verdict, id]) => ({ verdict, id })), tickets: toTickets(tickets) };
+}
+
+function terms(change: Admissible | Refused): object {
+  const { id, target, retryOf, run } = change.header;
+  if ("input" in change) return { id, refused: true, search: "", job: change.job };
+  const { lanes, wholeGroup, slots, once, job, entries } = change;
+  const search = entries.map((entry) => entry.id).join("\n");
+  return { id, target, retryOf, background: run !== undefined, lanes, wholeGroup, slots, once, job, search };
+}

@@ -1,0 +1,137 @@
+import { readFile } from "node:fs/promises";
+import type { ConnectionOptions } from "node:tls";
+import { Cluster, Redis, type RedisOptions } from "ioredis";
+import { messageOf, SpeclaneError } from "../definitions/errors.ts";
+import type { Address } from "./address.ts";
+
+export type Connection = Redis | Cluster;
+
+export interface TlsFiles {
+  ca?: string;
+  cert?: string;
+  key?: string;
+}
+
+export interface Connecting {
+  /**
+   * A patient connection holds its commands through an outage, as workers want. Any other refuses them within
+   * seconds, as producers want. Both reconnect for ever.
+   */
+  patient: boolean;
+  tls: TlsFiles;
+  /** If given, the first connection is waited for too. It hears the cause of each outage, once. */
+  onOutage?: (cause: string) => void;
+}
+
+const RECONNECT_MS = 200;
+const DEADLINE_MS = 5000;
+
+export async function connect(address: Address, options: Connecting): Promise<Connection> {
+  const connection = create(address, options.patient, address.tls ? await readTls(options.tls) : undefined);
+  const refusal = (cause: string): SpeclaneError =>
+    new SpeclaneError("unavailable", `cannot reach Redis at ${address.label}: ${cause}`);
+
+  let outage = false;
+  let timer: NodeJS.Timeout | undefined;
+  const ready = new Promise<void>((resolve, reject) => {
+    if (!options.onOutage) timer = setTimeout(() => reject(refusal("it did not answer")), DEADLINE_MS);
+    connection.on("ready", () => {
+      outage = false;
+      resolve();
+    });
+    connection.on("error", (error: Error) => {
+      const cause = causeOf(error);
+      if (!options.onOutage || /^(WRONGPASS|NOAUTH|NOPERM)/.test(cause)) reject(refusal(cause));
+      if (!outage) options.onOutage?.(refusal(cause).message);
+      outage = true;
+    });
+  });
+  try {
+    await ready;
+    return connection;
+  } catch (error) {
+    connection.disconnect();
+    throw error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function create(address: Address, patient: boolean, tls: ConnectionOptions | undefined): Connection {
+  const retry = (): number => RECONNECT_MS;
+  const options: RedisOptions = {
+    username: address.username,
+    password: address.password,
+    tls,
+    connectTimeout: DEADLINE_MS,
+    // Notices a peer that vanished without closing the connection.
+    keepAlive: 10_000,
+    ...(patient
+      ? { maxRetriesPerRequest: null }
+      : { maxRetriesPerRequest: 0, enableOfflineQueue: false, commandTimeout: DEADLINE_MS }),
+  };
+  if (address.kind === "cluster") {
+    const { enableOfflineQueue = true, ...redisOptions } = options;
+    return new Cluster(address.nodes, { redisOptions, enableOfflineQueue, clusterRetryStrategy: retry });
+  }
+  const direct: RedisOptions = {
+    ...options,
+    db: address.db,
+    retryStrategy: retry,
+    // After a failover the old primary answers READONLY. 2 reconnects and sends the command again.
+    reconnectOnError: (error) => error.message.includes("READONLY") && (patient ? 2 : 1),
+  };
+  if (address.kind === "socket") return new Redis({ ...direct, path: address.path });
+  if (address.kind === "single") return new Redis({ ...direct, ...address.node });
+  return new Redis({
+    ...direct,
+    name: address.master,
+    sentinels: address.nodes,
+    sentinelUsername: address.sentinelUsername,
+    sentinelPassword: address.sentinelPassword,
+    sentinelRetryStrategy: retry,
+    sentinelCommandTimeout: DEADLINE_MS,
+    failoverDetector: true,
+    ...(tls && { sentinelTLS: tls, enableTLSForSentinelMode: true }),
+  });
+}
+
+async function readTls({ ca, cert, key }: TlsFiles): Promise<ConnectionOptions> {
+  const read = async (file: string | undefined): Promise<Buffer | undefined> =>
+    file === undefined ? undefined : readFile(file);
+  try {
+    return { ca: await read(ca), cert: await read(cert), key: await read(key) };
+  } catch (error) {
+    throw new SpeclaneError("invalid-input", `cannot read a TLS file for Redis: ${messageOf(error)}`);
+  }
+}
+
+function causeOf(error: Error): string {
+  const { lastNodeError, code } = error as { lastNodeError?: Error; code?: string };
+  // A name with several addresses fails with an AggregateError, whose own message is empty.
+  return lastNodeError?.message || error.message || code || error.name;
+}
+
+/** Whether Redis, rather than the work in hand, is behind an error: it is down, full, slow or refusing. */
+export function isRedisFailure(error: unknown, connection: Connection): boolean {
+  if (!(error instanceof Error) || error instanceof SpeclaneError) return false;
+  // ioredis gives its own time-outs and closed connections no type.
+  const untyped = /^(Command timed out|Connection is closed|Stream isn't writeable)/.test(error.message);
+  const typed = ["ReplyError", "AbortError", "MaxRetriesPerRequestError", "ClusterAllFailedError"].includes(error.name);
+  return typed || untyped || connection.status !== "ready";
+}
+
+/** What about this server's settings could lose accepted changes. Nothing, if it keeps its settings to itself. */
+export async function durabilityWarnings(connection: Connection): Promise<string[]> {
+  const sections = await Promise.all(["memory", "persistence"].map((name) => connection.info(name).catch(() => "")));
+  const setting = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, "m").exec(sections.join(""))?.[1];
+  const eviction = setting("maxmemory_policy") ?? "noeviction";
+  const warnings: string[] = [];
+  if (eviction !== "noeviction") {
+    warnings.push(`Redis evicts keys when it is full (${eviction}), which loses data; set maxmemory-policy noeviction`);
+  }
+  if (setting("aof_enabled") === "0") {
+    warnings.push("Redis has no append-only persistence, so a restart loses recent changes; set appendonly yes");
+  }
+  return warnings;
+}

@@ -1,0 +1,94 @@
+import type { Script } from "../keyspace.ts";
+import { ENDING } from "./ending.ts";
+import { LANES } from "./lanes.ts";
+import { SCHEDULING } from "./scheduling.ts";
+
+/**
+ * Admits changes in order, and stops at the first that there is no room for. Each has three opaque arguments: its
+ * header, its entries and its errors. Lua undoes nothing on an error, so every check comes before the first write.
+ */
+export const ADMIT: Script = {
+  name: "admit",
+  lua: /* lua */ `${SCHEDULING}${LANES}${ENDING}
+-- A full Redis cannot even hand out jobs, so it would never drain. Stop while the accepted changes have room to finish.
+local function memoryIsShort()
+  local info = redis.pcall("INFO", "memory")
+  if type(info) ~= "string" then return false end
+  local used, limit = tonumber(info:match("used_memory:(%d+)")), tonumber(info:match("maxmemory:(%d+)"))
+  return limit and limit > 0 and used + args.bytes * 8 > limit * 0.75
+end
+local short = memoryIsShort()
+
+local function allLanes(change)
+  local lanes = change.lanes
+  if change.wholeGroup then
+    for _, lane in ipairs(call("HVALS", key("members", change.target, lanes.group))) do table.insert(lanes.held, lane) end
+    for _, lane in ipairs(call("HKEYS", key("joining", change.target, lanes.group))) do table.insert(lanes.held, lane) end
+  end
+  if lanes.joining == "all" then lanes.joining = #lanes.held end
+  return lanes
+end
+
+local function admit(change, header, entries, errors)
+  local id, record = change.id, key("change", change.id)
+  -- A client sends a script again when the connection broke before the reply.
+  if call("EXISTS", record) == 1 then return "admitted", id end
+  local job = change.job
+  local admittedAs = job and call("HGET", job.key, "admittedAs")
+  if admittedAs then return "admitted", admittedAs end
+
+  local once = change.once and key("once", change.once.key)
+  if once and call("EXISTS", once) == 1 then
+    local earlier, body = unpack(call("HMGET", once, "change", "body"))
+    return body == change.once.body and "repeated" or "conflict", earlier
+  end
+  if change.retryOf and not call("ZSCORE", key("dead"), change.retryOf) then return "closed", change.retryOf end
+  if not change.refused then
+    local backlog = call("ZCARD", key("open"))
+    if backlog >= args.backlog then return "backlog", id end
+    -- A published job is in Redis already, and only admitting it makes room.
+    if short and not (job and backlog == 0) then return "memory", id end
+  end
+
+  local seq = call("INCR", key("seq"))
+  call("HSET", record, "header", header, "entries", entries, "seq", seq, "acceptedAt", now, "state", "queued",
+    "stage", change.refused and "intake" or "normalize", "background", change.background and 1 or 0, "search", change.search)
+  call("ZADD", key("changes"), seq, id)
+  note(id, { stage = "intake", event = "accepted" })
+  if job then call("HSET", record, "published", job.id) end
+  if once then
+    call("HSET", once, "change", id, "body", change.once.body)
+    call("HSET", record, "once", change.once.key)
+  end
+  if change.retryOf then
+    call("HSET", key("change", change.retryOf), "retriedAs", id)
+    closeDeadLetter(change.retryOf)
+  end
+  if change.refused then
+    conclude(id, "rejected", errors, true)
+    return "admitted", id
+  end
+
+  local lanes = allLanes(change)
+  call("HSET", record, "target", change.target, "slots", change.slots, "lanes", cjson.encode(lanes),
+    "policySet", call("GET", key("current-policy-set")) or "")
+  call("ZADD", key("open"), seq, id)
+  countJoining(change.target, lanes, 1)
+  if joinLanes(id, change.target, lanes.held, lanes.shared) then start(id) end
+  return "admitted", id
+end
+
+local answers = {}
+for i, change in ipairs(args.changes) do
+  local verdict, id = admit(change, ARGV[i * 3 - 1], ARGV[i * 3], ARGV[i * 3 + 1])
+  answers[i] = { verdict, id }
+  local job = change.job
+  if verdict == "backlog" or verdict == "memory" or (job and verdict == "conflict") then break end
+  -- The job's data may hold secrets, and from here on the change holds it.
+  if job and call("EXISTS", job.key) == 1 then
+    call("HSET", job.key, "data", cjson.encode({ change = id }), "admittedAs", id)
+  end
+end
+return { answers, jobs }
+`,
+};

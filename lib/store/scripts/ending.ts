@@ -1,0 +1,33 @@
+/** Lua that ends a change: its state, its dead letter, the counters, and the event that waiters listen for. */
+export const ENDING = /* lua */ `
+local function conclude(id, state, errors, dead)
+  local change = key("change", id)
+  local stage, seq, target, published = unpack(call("HMGET", change, "stage", "seq", "target", "published"))
+  call("HSET", change, "state", state, "endedAt", now, "errors", errors)
+  call("HDEL", change, "job", "work", "lanes", "claimant")
+  note(id, { stage = stage, event = "ended" })
+  if dead then
+    call("ZADD", key("dead"), seq, id)
+    call("SADD", key("dead-unlisted"), id)
+    call("HINCRBY", key("counters"), "dead:" .. stage, 1)
+  else
+    call("HDEL", change, "entries")
+    call("ZADD", key("ended"), now, id)
+  end
+  call("HINCRBY", key("counters"), "ended:" .. state .. ":" .. (target or ""), 1)
+  local minute = key("minute", string.format("%.0f", math.floor(now / 60000)))
+  call("HINCRBY", minute, (state == "rejected" or state == "failed") and "failed" or "succeeded", 1)
+  call("EXPIRE", minute, 7200)
+  call("XADD", args.outcomes, "MAXLEN", "~", 10000, "*",
+    "event", "ended", "change", id, "state", state, "jobId", published or "", "errors", errors)
+end
+
+-- From here on it is an ended change like any other, and expires like one.
+local function closeDeadLetter(id)
+  if call("ZREM", key("dead"), id) == 0 then return false end
+  call("SADD", key("dead-unlisted"), id)
+  call("HINCRBY", key("counters"), "dead:" .. call("HGET", key("change", id), "stage"), -1)
+  call("ZADD", key("ended"), now, id)
+  return true
+end
+`;

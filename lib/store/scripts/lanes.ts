@@ -1,0 +1,58 @@
+/**
+ * Lua for lanes, which keep changes in order. A change holds the lanes of its definitions and its group, and shares
+ * those of what it depends on. It is blocked by the last holder of each, and a holder also by those sharing since.
+ * Each change links only to those just ahead of it, so a long backlog costs no more per change than a short one.
+ */
+export const LANES = /* lua */ `
+local function joinLanes(id, target, held, shared)
+  local holders, mine = key("holders", target), {}
+  local function waitFor(other)
+    if not other then return end
+    call("SADD", key("blockers", id), other)
+    call("SADD", key("blocked", other), id)
+  end
+  for _, lane in ipairs(held) do
+    if not mine[lane] then
+      mine[lane] = true
+      waitFor(call("HGET", holders, lane))
+      for _, sharer in ipairs(call("SMEMBERS", key("sharers", target, lane))) do waitFor(sharer) end
+      call("DEL", key("sharers", target, lane))
+      call("HSET", holders, lane, id)
+    end
+  end
+  for _, lane in ipairs(shared) do
+    if not mine[lane] then
+      waitFor(call("HGET", holders, lane))
+      call("SADD", key("sharers", target, lane), id)
+    end
+  end
+  return call("EXISTS", key("blockers", id)) == 0
+end
+
+-- Gives the changes that waited for this one alone, oldest first.
+local function leaveLanes(id, target, held, shared)
+  local holders, freed, seqs = key("holders", target), {}, {}
+  for _, lane in ipairs(held) do
+    if call("HGET", holders, lane) == id then call("HDEL", holders, lane) end
+  end
+  for _, lane in ipairs(shared) do call("SREM", key("sharers", target, lane), id) end
+  for _, other in ipairs(call("SMEMBERS", key("blocked", id))) do
+    call("SREM", key("blockers", other), id)
+    if call("EXISTS", key("blockers", other)) == 0 then
+      freed[#freed + 1] = other
+      seqs[other] = tonumber(call("HGET", key("change", other), "seq"))
+    end
+  end
+  call("DEL", key("blocked", id))
+  table.sort(freed, function(a, b) return seqs[a] < seqs[b] end)
+  return freed
+end
+
+-- Counts the queued changes that may add a definition to a group, so that a later replace of the group takes its lane too.
+local function countJoining(target, lanes, step)
+  for i = 1, lanes.joining or 0 do
+    local joining = key("joining", target, lanes.group)
+    if call("HINCRBY", joining, lanes.held[i], step) <= 0 then call("HDEL", joining, lanes.held[i]) end
+  end
+end
+`;

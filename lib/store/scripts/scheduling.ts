@@ -1,0 +1,53 @@
+/**
+ * Lua shared by the scripts that move changes. A change that no earlier one blocks needs one of its target's slots to
+ * be in the stages, and is parked until it gets one. So a slow target fills its own slots and never the workers.
+ * A script cannot add BullMQ jobs, so it collects them in `jobs` for its caller, and lists them in `running` for the sweeper.
+ */
+export const SCHEDULING = /* lua */ `
+local clock = call("TIME")
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local jobs = {}
+
+local function note(id, event)
+  event.time = now
+  call("HSET", key("change", id), "timeline",
+    (call("HGET", key("change", id), "timeline") or "") .. cjson.encode(event) .. "\\n")
+end
+
+-- Each job has a new id, because BullMQ silently ignores one that it has seen. Raising the epoch fences any earlier holder.
+local function issueJob(id)
+  local change = key("change", id)
+  local job = id .. "-" .. call("HINCRBY", change, "epoch", 1)
+  local stage, background = unpack(call("HMGET", change, "stage", "background"))
+  call("HSET", change, "job", job)
+  call("ZADD", key("running"), now, id)
+  jobs[#jobs + 1] = { id, stage, job, background }
+end
+
+local function takeSlotOrPark(id)
+  local target, slots, seq, background = unpack(call("HMGET", key("change", id), "target", "slots", "seq", "background"))
+  if call("SISMEMBER", key("slots", target), id) == 1 then return true end
+  if call("SCARD", key("slots", target)) < tonumber(slots) then
+    call("SADD", key("slots", target), id)
+    return true
+  end
+  call("HDEL", key("change", id), "job")
+  call("ZREM", key("running"), id)
+  call("ZADD", key("parked", target), string.format("%.0f", background * 2 ^ 50 + seq), id)
+  return false
+end
+
+local function start(id)
+  if takeSlotOrPark(id) then issueJob(id) end
+end
+
+local function freeSlot(target, id)
+  call("SREM", key("slots", target), id)
+  local parked = call("ZPOPMIN", key("parked", target))[1]
+  if parked then start(parked) end
+end
+
+local function holds(id, epoch)
+  return tonumber(call("HGET", key("change", id), "epoch")) == epoch
+end
+`;

@@ -1,0 +1,42 @@
+import type { Config } from "../lib/config/config.ts";
+import { SpeclaneError } from "../lib/definitions/errors.ts";
+import { type Admissible, type Admitted, admitInOrder, type Refused } from "../lib/store/admissions.ts";
+import type { Store } from "../lib/store/store.ts";
+import type { Queues } from "./queues.ts";
+
+interface Context {
+  config: Config;
+  store: Store;
+  queues: Queues;
+}
+
+/** The one way in, for the CLI, the HTTP API and `intake` alike. */
+export async function admitAll(
+  { config, store, queues }: Context,
+  changes: readonly (Admissible | Refused)[],
+): Promise<Admitted["answers"]> {
+  const { answers, tickets } = await admitInOrder(store.keys, changes, config.limits.backlog);
+  // The changes are accepted whether or not this works: the sweeper adds a job that is missing.
+  await queues.enqueue(tickets).catch(() => {});
+  return answers;
+}
+
+/** Gives the change's id, which is that of an earlier change if its idempotency key was used before. */
+export async function admit(context: Context, change: Admissible): Promise<string> {
+  const [answer] = await admitAll(context, [change]);
+  if (answer?.verdict === "admitted" || answer?.verdict === "repeated") return answer.id;
+  throw refusalOf(answer, context.config);
+}
+
+export function refusalOf(answer: Admitted["answers"][number] | undefined, { limits }: Config): SpeclaneError {
+  switch (answer?.verdict) {
+    case "conflict":
+      return new SpeclaneError("conflict", `this idempotency key was used for change ${answer.id}, with another body`);
+    case "closed":
+      return new SpeclaneError("conflict", `change ${answer.id} has been retried or discarded already`);
+    case "backlog":
+      return new SpeclaneError("unavailable", `the backlog is at its limit of ${limits.backlog} changes; try later`);
+    default:
+      return new SpeclaneError("unavailable", "Redis is too near its memory limit to take this change; try later");
+  }
+}

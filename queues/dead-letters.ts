@@ -1,0 +1,76 @@
+import { type Fault, refuseIfAny, SpeclaneError } from "../lib/definitions/errors.ts";
+import type { Head, Header } from "../lib/pipeline/work.ts";
+import type { Admissible } from "../lib/store/admissions.ts";
+import type { ChangeRecord } from "../lib/store/changes.ts";
+import { admit } from "./admission.ts";
+import { admissibleOf, newChangeId, prepare } from "./prepare.ts";
+import { checkRequest } from "./request.ts";
+import type { Services } from "./services.ts";
+
+const LISTED_AT_ONCE = 200;
+
+/** Brings each stage's dead-letter queue in line with the store, which a script cannot do in the same step. */
+export async function listDeadLetters({ store, queues }: Pick<Services, "store" | "queues">): Promise<void> {
+  for (const { id, stage, dead } of await store.changes.unlisted(LISTED_AT_ONCE)) {
+    const queue = stage && queues.deadLetters(stage);
+    await (dead ? queue?.add("dead-letter", { change: id }, { jobId: id }) : queue?.remove(id));
+    await store.changes.markListed(id, dead);
+  }
+}
+
+/** Sends a dead letter's input again as a new change, under today's policies, and gives that change's id. */
+export async function retryDeadLetter(
+  services: Services,
+  dead: ChangeRecord,
+  actor: string,
+  force: boolean,
+): Promise<string> {
+  const again = await prepareAgain(services, dead.header);
+  const standsAt = force ? undefined : (dead.header.standsAt ?? dead.seq);
+  const header: Header = {
+    ...again.header,
+    id: newChangeId(),
+    actor,
+    retryOf: dead.header.id,
+    standsAt,
+    run: undefined,
+  };
+  if (standsAt !== undefined) await refuseIfOvertaken(services, again, standsAt);
+  // The idempotency key stays with the first change, which is what its sender asked about.
+  const id = await admit(services, { ...again, header, once: undefined });
+  await listDeadLetters(services);
+  return id;
+}
+
+async function prepareAgain(services: Services, header: Header): Promise<Admissible> {
+  const input = await services.store.changes.input(header.id);
+  if (!input) throw new SpeclaneError("not-found", `change ${header.id} is not a dead letter`);
+  if (Array.isArray(input)) return admissibleOf(services.catalog, header, input);
+  return prepare(services, checkRequest(input.unadmitted));
+}
+
+/** A first look, to refuse at once. The resolve stage looks again once it is the retry's turn. */
+async function refuseIfOvertaken(
+  { store }: Services,
+  { header, entries, lanes }: Admissible,
+  standsAt: number,
+): Promise<void> {
+  const members =
+    lanes.group && header.wholeGroup ? await store.definitions.members(header.target, lanes.group, false) : [];
+  const ids = new Set([...entries.map(({ id }) => id), ...members]);
+  refuseIfAny(overtakenFaults(await store.definitions.heads(header.target, [...ids]), standsAt));
+  for (const id of await store.changes.holders(header.target, lanes.held)) {
+    const open = await store.changes.get(id);
+    if (open && (open.header.standsAt ?? open.seq) > standsAt && open.header.run === undefined) {
+      throw new SpeclaneError("conflict", `the later change ${id} is on its way to the same definitions; ${FORCE}`);
+    }
+  }
+}
+
+const FORCE = "pass --force to retry over it";
+
+export function overtakenFaults(heads: ReadonlyMap<string, Head>, standsAt: number): Fault[] {
+  return [...heads]
+    .filter(([, head]) => head.chosenAt > standsAt)
+    .map(([id]) => ({ code: "conflict", id, message: `a later change has touched it; ${FORCE}` }));
+}

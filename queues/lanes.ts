@@ -1,0 +1,33 @@
+import type { Entry, Header } from "../lib/pipeline/work.ts";
+import type { Platform } from "../lib/platforms/platform.ts";
+import type { Lanes } from "../lib/store/admissions.ts";
+
+/** What a change must have to itself, and what must merely stay as it is while the change runs. */
+export function lanesOf(platform: Platform, header: Header, entries: readonly Entry[]): Lanes {
+  // Until a kind's scope is known, either of its ids may be the real one.
+  const ids = entries.flatMap(({ id, alternative }) => (alternative === undefined ? [id] : [id, alternative]));
+  const facts = ids.map((id) => platform.facts(id));
+  const held = new Set(facts.map(({ lane }) => lane));
+  const shared = new Set(facts.flatMap(({ needs }) => needs));
+  const joining = held.size;
+  const { group } = header;
+
+  if (!platform.enclosingGroups) {
+    if (group === undefined) return { held: [...held], shared: [...shared] };
+    // Rolling a group back may bring back any member that an earlier change is about to delete.
+    const anyMayJoin = header.mode === "rollback" && header.wholeGroup;
+    return { held: [...held, groupLane(group)], shared: [...shared], group, joining: anyMayJoin ? "all" : joining };
+  }
+
+  // Where groups nest, holding a group's lane holds off every change inside it, as they all share that lane.
+  for (const inner of new Set([group, ...facts.map((fact) => fact.group)])) {
+    if (inner === undefined) continue;
+    for (const name of [inner, ...platform.enclosingGroups(inner)]) shared.add(groupLane(name));
+  }
+  if (group !== undefined) held.add(groupLane(group));
+  return { held: [...held], shared: [...shared] };
+}
+
+function groupLane(group: string): string {
+  return `group:${group}`;
+}

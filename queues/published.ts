@@ -1,0 +1,118 @@
+import { messageOf, SpeclaneError } from "../lib/definitions/errors.ts";
+import { isObject, type Json } from "../lib/definitions/json.ts";
+import { checkJson } from "../lib/definitions/limits.ts";
+import type { Header } from "../lib/pipeline/work.ts";
+import type { Admissible, PublishedJob, Refused } from "../lib/store/admissions.ts";
+import { isRedisFailure } from "../lib/store/connection.ts";
+import type { Script } from "../lib/store/keyspace.ts";
+import { admitAll, refusalOf } from "./admission.ts";
+import { listDeadLetters } from "./dead-letters.ts";
+import { newChangeId, prepare } from "./prepare.ts";
+import { checkRequest } from "./request.ts";
+import type { Services } from "./services.ts";
+
+const BATCH_BYTES = 4 * 1024 * 1024;
+
+/** The jobs that workers have taken, oldest first: each with its change if it has one, and else with its data. */
+const TAKEN: Script = {
+  name: "taken-jobs",
+  lua: /* lua */ `
+local ids, rows, bytes = call("LRANGE", args.active, 0, -1), {}, 0
+for i = #ids, 1, -1 do
+  if bytes > args.bytes then return { rows, 1 } end
+  local change, data = unpack(call("HMGET", args.jobs .. ids[i], "admittedAs", "data"))
+  if change or data then rows[#rows + 1] = { ids[i], change, not change and data } end
+  if data and not change then bytes = bytes + #data end
+end
+return { rows, 0 }
+`,
+};
+
+export interface Round {
+  /** The change of each taken job that has one. */
+  changes: Map<string, string>;
+  /** `more`: there are jobs left for another round. `full`: there are, and no room for them yet. */
+  left?: "more" | "full";
+}
+
+/**
+ * Admits the jobs that any worker has taken from `intake`, in the order they were taken. As each round starts from the
+ * oldest, and a job is admitted once, any number of workers can run rounds at once and none can overtake another.
+ */
+export async function admitTakenJobs(services: Services): Promise<Round> {
+  const intake = services.queues.stage("intake");
+  const args = { active: intake.toKey("active"), jobs: intake.toKey(""), bytes: BATCH_BYTES };
+  const [rows, more] = await services.store.keys.run<[[string, string | null, string | null][], number]>(TAKEN, args);
+
+  const changes = new Map<string, string>();
+  let pending: { text: string; change: Admissible | Refused; job: PublishedJob }[] = [];
+  for (const [id, admittedAs, text] of rows) {
+    const job = { id, key: intake.toKey(id) };
+    if (admittedAs !== null) changes.set(id, admittedAs);
+    else if (text !== null) pending.push({ text, job, change: await examine(services, text, job) });
+  }
+
+  const anyRefused = pending.some(({ change }) => "errors" in change);
+  while (pending.length > 0) {
+    const answers = await admitAll(
+      services,
+      pending.map(({ change }) => change),
+    );
+    const unanswered = pending.slice(answers.length);
+    for (const [i, answer] of answers.entries()) {
+      const item = pending[i];
+      if (!item) continue;
+      if (answer.verdict === "backlog" || answer.verdict === "memory") return { changes, left: "full" };
+      if (answer.verdict !== "conflict") changes.set(item.job.id, answer.id);
+      else unanswered.unshift({ ...item, change: refused(item.text, item.job, refusalOf(answer, services.config)) });
+    }
+    pending = unanswered;
+  }
+  if (anyRefused) await listDeadLetters(services);
+  return { changes, left: more ? "more" : undefined };
+}
+
+async function examine(services: Services, text: string, job: PublishedJob): Promise<Admissible | Refused> {
+  try {
+    const { bodyBytes } = services.config.limits;
+    if (Buffer.byteLength(text) > bodyBytes) {
+      throw new SpeclaneError("invalid-input", `the job's data is over the limit of ${bodyBytes} bytes`);
+    }
+    return { ...(await prepare(services, checkRequest(dataOf(text)))), job };
+  } catch (error) {
+    if (isRedisFailure(error, services.store.keys.redis)) throw error;
+    // Whatever else went wrong, one job must not hold up those behind it.
+    return refused(
+      text,
+      job,
+      error instanceof SpeclaneError ? error : new SpeclaneError("invalid-input", messageOf(error)),
+    );
+  }
+}
+
+/** Text that is no JSON stays text, which the envelope's check then refuses. */
+function dataOf(text: string): Json {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+function refused(text: string, job: PublishedJob, { errors }: SpeclaneError): Refused {
+  const data = dataOf(text);
+  const label = (name: string): string | undefined => {
+    const value = isObject(data) ? data[name] : undefined;
+    return typeof value === "string" ? value.slice(0, 253) : undefined;
+  };
+  const header: Header = {
+    id: newChangeId(),
+    target: label("target") ?? "",
+    platform: "none",
+    mode: "merge",
+    actor: label("actor") ?? "anonymous",
+    defaultNamespace: "default",
+  };
+  // Data nested past the limit could not even be written out again, so it is kept as the text it came as.
+  return { header, job, errors, input: checkJson(data).length > 0 ? text : data };
+}

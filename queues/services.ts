@@ -1,0 +1,58 @@
+import type { Logger } from "pino";
+import type { Config } from "../lib/config/config.ts";
+import { messageOf, SpeclaneError } from "../lib/definitions/errors.ts";
+import { Masker } from "../lib/definitions/secrets.ts";
+import type { Address } from "../lib/store/address.ts";
+import { connect } from "../lib/store/connection.ts";
+import { openStore, type Store } from "../lib/store/store.ts";
+import { Targets } from "../lib/targets/registry.ts";
+import { Catalog } from "./catalog.ts";
+import { Outcomes } from "./outcomes.ts";
+import { Queues } from "./queues.ts";
+
+/** What producers and workers work with. */
+export interface Services {
+  config: Config;
+  log: Logger;
+  store: Store;
+  queues: Queues;
+  targets: Targets;
+  catalog: Catalog;
+  outcomes: Outcomes;
+  masker: Masker;
+  close(): Promise<void>;
+}
+
+export interface ServiceOptions {
+  address: Address;
+  config: Config;
+  log: Logger;
+  /**
+   * A `worker` sits out Redis's outages. A `server` waits for Redis at the start, and later refuses requests while it
+   * is down. A `command` always refuses, and a `client` is a command that may go by the workers' configuration.
+   */
+  role: "worker" | "server" | "command" | "client";
+}
+
+export async function openServices({ address, config, log, role }: ServiceOptions): Promise<Services> {
+  const onOutage = role === "worker" || role === "server" ? (cause: string): void => log.error(cause) : undefined;
+  const redis = await connect(address, { patient: role === "worker", tls: config.redis, onOutage });
+  // Every queue and worker on this connection listens for its errors.
+  redis.setMaxListeners(0);
+  try {
+    const store = await openStore(redis, { prefix: config.redis.prefix, revisionsKept: config.retention.revisions });
+    const targets = new Targets(config.targets);
+    const catalog = await Catalog.open(store.keys, config, targets, role === "client");
+    const queues = new Queues(store.keys);
+    const outcomes = new Outcomes(store, () => connect(address, { patient: true, tls: config.redis }));
+    const close = async (): Promise<void> => {
+      await Promise.all([outcomes.close(), queues.close(), targets.close()]);
+      redis.disconnect();
+    };
+    return { config, log, store, queues, targets, catalog, outcomes, masker: new Masker(catalog.mask), close };
+  } catch (error) {
+    redis.disconnect();
+    if (error instanceof SpeclaneError) throw error;
+    throw new SpeclaneError("unavailable", `cannot use Redis at ${address.label}: ${messageOf(error)}`);
+  }
+}

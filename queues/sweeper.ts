@@ -1,0 +1,37 @@
+import type { Ticket } from "../lib/store/claims.ts";
+import { listDeadLetters } from "./dead-letters.ts";
+import type { Services } from "./services.ts";
+
+/** Far longer than a healthy worker takes between saving a stage and adding the next job. */
+const QUIET_MS = 2000;
+const AT_ONCE = 500;
+const DAY_MS = 24 * 3600_000;
+
+/** Finishes what a crash can leave half done, and forgets old changes. Any number of processes may sweep at once. */
+export async function sweep(services: Services): Promise<void> {
+  const { store, queues, config, log } = services;
+  await Promise.all(
+    (await store.claims.quiet(QUIET_MS, AT_ONCE)).map(async (ticket) => {
+      const state = await queues.stage(ticket.stage).getJobState(ticket.job);
+      if (state !== "unknown" && state !== "failed" && state !== "completed") return;
+      if (await reissue(services, ticket))
+        log.warn({ change: ticket.change, stage: ticket.stage }, "replaced a lost job");
+    }),
+  );
+  await listDeadLetters(services);
+  while ((await store.changes.expire(config.retention.changeDays * DAY_MS, AT_ONCE)) === AT_ONCE);
+}
+
+/** For a process that has the store to itself: whoever held its jobs is gone, so there is no lock to wait out. */
+export async function takeOver(services: Services): Promise<void> {
+  for (const ticket of await services.store.claims.all()) {
+    const state = await services.queues.stage(ticket.stage).getJobState(ticket.job);
+    if (state !== "delayed") await reissue(services, ticket);
+  }
+}
+
+async function reissue({ store, queues }: Services, ticket: Ticket): Promise<boolean> {
+  const tickets = await store.claims.reissue(ticket);
+  await queues.enqueue(tickets);
+  return tickets.length > 0;
+}

@@ -1,0 +1,55 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { DelayedError, type Job } from "bullmq";
+import { messageOf } from "../lib/definitions/errors.ts";
+import { admitTakenJobs, type Round } from "../queues/published.ts";
+import type { StageJob } from "../queues/queues.ts";
+import type { Services } from "../queues/services.ts";
+
+const PAUSE_MS = 250;
+
+/** Turns published jobs into changes, in the order they were published. */
+export class Intake {
+  readonly #services: Services;
+  readonly #stopping: AbortSignal;
+  #next: Promise<Round | undefined> | undefined;
+  #running: Promise<unknown> = Promise.resolve();
+
+  constructor(services: Services, stopping: AbortSignal) {
+    this.#services = services;
+    this.#stopping = stopping;
+  }
+
+  /** Never fails a job, as that would lose it. What it gives is the job's return value. */
+  async process({ id = "" }: Job): Promise<StageJob | undefined> {
+    while (!this.#stopping.aborted) {
+      const round = await this.round();
+      let change = round?.changes.get(id);
+      // Not among the taken jobs: it was put back after a stall, and so had been admitted, or someone removed it.
+      const isGone = round !== undefined && round.left === undefined && change === undefined;
+      if (isGone) change = await this.#admittedAs(id);
+      if (change !== undefined) this.#services.log.debug({ change, stage: "intake", job: id }, "stage finished");
+      if (change !== undefined || isGone) return change === undefined ? undefined : { change };
+      if (round?.left !== "more") await sleep(PAUSE_MS);
+    }
+    // This leaves the job among the taken ones, where the next worker's first round finds it in its place.
+    throw new DelayedError();
+  }
+
+  /** A round that starts after this call. The jobs that arrive during one round share the next. Nothing, if it failed. */
+  round(): Promise<Round | undefined> {
+    this.#next ??= this.#running.then(() => {
+      this.#next = undefined;
+      return admitTakenJobs(this.#services).catch((error: unknown) => {
+        this.#services.log.error({ stage: "intake" }, messageOf(error));
+        return undefined;
+      });
+    });
+    this.#running = this.#next;
+    return this.#next;
+  }
+
+  async #admittedAs(id: string): Promise<string | undefined> {
+    const { store, queues } = this.#services;
+    return (await store.keys.redis.hget(queues.stage("intake").toKey(id), "admittedAs")) ?? undefined;
+  }
+}

@@ -1,0 +1,85 @@
+import { type Fault, refuseIfAny } from "../lib/definitions/errors.ts";
+import { reachFaults } from "../lib/pipeline/access.ts";
+import { settleIds } from "../lib/pipeline/identify.ts";
+import { normalizeAll } from "../lib/pipeline/normalize.ts";
+import type { Draft, Entry, Header, Stored } from "../lib/pipeline/work.ts";
+import type { Dialect } from "../lib/platforms/platform.ts";
+import { platformOf } from "../lib/platforms/registry.ts";
+import { pinOf } from "../lib/store/dialects.ts";
+import type { Services } from "../queues/services.ts";
+import { earlierSources, liveSources, type Sources, sentSources, storedSources } from "./sources.ts";
+import type { Drafted, Turn } from "./turn.ts";
+
+/** Finds each definition's complete source, and fits it to the version that the target runs. */
+export async function normalize(services: Services, { header, work }: Turn<Entry[]>): Promise<Drafted> {
+  if (header.mode === "delete") return { drafts: [], deletions: work.map(({ id }) => id), warnings: [] };
+  const { store, targets } = services;
+  const faults: Fault[] = [];
+  const { wanted: fromStore, deletions, stored } = await sourcesByIds(services, header, work, faults);
+
+  const target = await targets.open(header.target);
+  const schema = await target.schema([...work, ...fromStore].map(({ id }) => id));
+  const targetDialect = await store.dialects.of(schema);
+  const carriesSources = header.mode === "merge" || header.mode === "replace";
+  const wanted = carriesSources ? await sourcesSent(services, header, work, targetDialect, faults) : fromStore;
+
+  const { drafts, dialect } = await normalizeAll(targetDialect, wanted, faults);
+  refuseIfAny(faults.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)));
+  const warnings = [...dialect.warnings];
+  // An import records what is live, and a repair what was deployed, so neither goes through the policies.
+  if (header.mode === "import") return { drafts, deletions, warnings };
+  if (header.mode === "repair")
+    return { drafts: drafts.map((draft) => asDeployed(draft, stored)), deletions, warnings };
+  if (!header.dryRun) await store.dialects.save(schema);
+  return { schema: pinOf(schema), drafts, deletions, warnings };
+}
+
+/** For the operations that carry ids only. */
+async function sourcesByIds(
+  services: Services,
+  header: Header,
+  entries: readonly Entry[],
+  faults: Fault[],
+): Promise<Sources & { stored?: Map<string, Stored> }> {
+  if (header.mode === "import") return liveSources(services, header, entries, faults);
+  if (header.mode === "rollback") return earlierSources(services, header, entries, faults);
+  if (header.mode !== "repair" && header.mode !== "reapply") return { wanted: [], deletions: [] };
+  const { definitions } = services.store;
+  const nested = platformOf(header.platform).enclosingGroups !== undefined;
+  const ids = header.wholeGroup
+    ? await definitions.members(header.target, header.group ?? "", nested)
+    : entries.map(({ id }) => id);
+  const stored = await definitions.load(header.target, ids);
+  return { ...storedSources(header, stored), stored };
+}
+
+async function sourcesSent(
+  { store }: Services,
+  header: Header,
+  entries: readonly Entry[],
+  dialect: Dialect,
+  faults: Fault[],
+): Promise<Sources["wanted"]> {
+  const { target, namespace, defaultNamespace } = header;
+  const platform = platformOf(header.platform);
+  const { scopes } = dialect.including(entries.map(({ definition = {} }) => definition));
+  if (Object.keys(scopes).length > 0 && !header.dryRun) await store.definitions.learnScopes(target, scopes);
+  const learned = entries.some(({ alternative }) => alternative) ? await store.definitions.scopes(target) : {};
+  const settled = await settleIds(
+    platform,
+    entries,
+    { namespace, defaultNamespace, scopes: { ...learned, ...scopes } },
+    faults,
+  );
+  refuseIfAny(reachFaults(platform, header.limitedTo, settled));
+  const stored = await store.definitions.load(
+    target,
+    settled.map(({ id }) => id),
+  );
+  return (await sentSources(header, settled, stored, faults)).wanted;
+}
+
+function asDeployed(draft: Draft, stored: Map<string, Stored> | undefined): Draft {
+  const current = stored?.get(draft.id)?.current;
+  return { ...draft, source: current?.source ?? draft.source, edits: [...(current?.edits ?? []), ...draft.edits] };
+}

@@ -1,0 +1,114 @@
+import { type Fault, refuseIfAny, SpeclaneError } from "../lib/definitions/errors.ts";
+import { reachFaults } from "../lib/pipeline/access.ts";
+import type { Result } from "../lib/pipeline/change.ts";
+import { adoptionFaults, type Deletions, destructionFaults, isLive } from "../lib/pipeline/groups.ts";
+import { mapPaced, placed } from "../lib/pipeline/pace.ts";
+import { type Candidate, decide } from "../lib/pipeline/plan.ts";
+import { resultOf, scrubbed } from "../lib/pipeline/results.ts";
+import type { Header, Stored } from "../lib/pipeline/work.ts";
+import { platformOf } from "../lib/platforms/registry.ts";
+import { diff, maskPatch } from "../lib/resolve/diff.ts";
+import { readableDiff } from "../lib/resolve/readable-diff.ts";
+import type { Finding } from "../lib/targets/target.ts";
+import { overtakenFaults } from "../queues/dead-letters.ts";
+import type { Services } from "../queues/services.ts";
+import { stepOf } from "./steps.ts";
+import type { Drafted, Plan, Turn } from "./turn.ts";
+
+/** Decides, against the store and the live target, what is created, updated, left alone and deleted. */
+export async function resolve(
+  services: Services,
+  { header, work }: Turn<Drafted>,
+): Promise<{ work: Plan; results: Result[] }> {
+  const { store, masker } = services;
+  const platform = platformOf(header.platform);
+  const deletions = await deletionsOf(services, header, work);
+  const items = [...work.drafts.map((draft) => ({ id: draft.id, draft })), ...deletions.ids.map((id) => ({ id }))];
+  const stored = await store.definitions.load(
+    header.target,
+    items.map(({ id }) => id),
+  );
+  refuseIfAny(guardFaults(header, items, deletions, stored));
+
+  const candidates = items.map((item): Candidate => ({ ...item, stored: stored.get(item.id) }));
+  const inspected = await inspect(services, header, candidates);
+  const decided = await mapPaced(inspected, ({ candidate, finding }) => {
+    const planned = decide(platform, header, candidate, finding);
+    const result = resultOf(planned, masker);
+    if (!header.dryRun || planned.action === "unchanged") return { planned, result };
+    const { live, expected } = finding;
+    const livePatch = maskPatch(diff(live, expected), expected, masker);
+    return { planned, result: { ...result, livePatch, diff: readableDiff(live, expected, masker) } };
+  });
+  const plan = decided.map(({ planned }) => planned);
+  return { work: { plan, warnings: work.warnings }, results: decided.map(({ result }) => result) };
+}
+
+async function deletionsOf({ store }: Services, header: Header, { drafts, deletions }: Drafted): Promise<Deletions> {
+  const { target, group, mode } = header;
+  if (group === undefined || !header.wholeGroup || mode === "repair") return { ids: deletions };
+  const members = await store.definitions.members(
+    target,
+    group,
+    platformOf(header.platform).enclosingGroups !== undefined,
+  );
+  if (mode === "delete") {
+    if (members.length === 0) throw new SpeclaneError("not-found", `target ${target} has no group ${group}`);
+    return { ids: members };
+  }
+  const kept = new Set(drafts.map(({ id }) => id));
+  const ids = mode === "replace" ? members.filter((id) => !kept.has(id)) : deletions;
+  return { ids, pruning: { before: members.length, after: new Set([...members, ...kept]).size - ids.length } };
+}
+
+function guardFaults(
+  header: Header,
+  items: readonly { id: string }[],
+  deletions: Deletions,
+  stored: ReadonlyMap<string, Stored>,
+): Fault[] {
+  const platform = platformOf(header.platform);
+  // A token must not learn the names of what it may not see, so this goes first and names nothing.
+  if (reachFaults(platform, header.limitedTo, items).length > 0) {
+    return [{ code: "forbidden", message: `group ${header.group} has members outside this token's namespaces` }];
+  }
+  const unknown = header.afterLateWrite ? [] : deletions.ids.filter((id) => !isLive(stored.get(id)?.head));
+  const heads = new Map([...stored].map(([id, { head }]) => [id, head]));
+  return [
+    ...unknown.map(
+      (id): Fault => ({ code: "not-found", id, message: `is not a definition of target ${header.target}` }),
+    ),
+    ...(header.standsAt === undefined ? [] : overtakenFaults(heads, header.standsAt)),
+    ...adoptionFaults(platform, header, stored),
+    ...destructionFaults(platform, header, deletions),
+  ];
+}
+
+/** Asks the target about every candidate, and refuses the change if it would refuse any. */
+async function inspect(
+  { targets, masker }: Services,
+  header: Header,
+  candidates: readonly Candidate[],
+): Promise<{ candidate: Candidate; finding: Finding }[]> {
+  const steps = candidates.map(({ id, draft, stored }) =>
+    stepOf(header, { id, draft, previous: stored?.current?.rendered, memo: stored?.head.memo }),
+  );
+  const target = await targets.open(header.target);
+  const findings = await target.inspect(steps, {
+    detailed: header.dryRun === true,
+    unknownFields: header.unknownFields,
+  });
+  const faults: Fault[] = [];
+  const inspected = candidates.map((candidate, i) => {
+    const finding = findings[i];
+    if (!finding) throw new Error(`target ${header.target} did not inspect ${candidate.id}`);
+    const quotable = [candidate.draft?.definition ?? {}, steps[i]?.previous ?? {}, finding.live ?? {}];
+    const place = { id: candidate.id, index: candidate.draft?.index };
+    // An import writes nothing, so what the target would refuse does not matter to it.
+    if (header.mode !== "import")
+      faults.push(...scrubbed(finding.faults, quotable, masker).map((fault) => placed(fault, place)));
+    return { candidate, finding: { ...finding, warnings: scrubbed(finding.warnings, quotable, masker) } };
+  });
+  refuseIfAny(faults);
+  return inspected;
+}

@@ -1,0 +1,120 @@
+import { DelayedError, type Job } from "bullmq";
+import pLimit from "p-limit";
+import type { Logger } from "pino";
+import type { Fault } from "../lib/definitions/errors.ts";
+import type { Stage } from "../lib/pipeline/change.ts";
+import type { Entry } from "../lib/pipeline/work.ts";
+import { type Claim, type Ending, Fenced, type Ticket } from "../lib/store/claims.ts";
+import { isRedisFailure } from "../lib/store/connection.ts";
+import { backoffMs } from "../queues/backoff.ts";
+import { listDeadLetters } from "../queues/dead-letters.ts";
+import type { StageJob } from "../queues/queues.ts";
+import type { Services } from "../queues/services.ts";
+import { abandonDispatch, dispatch } from "./dispatch.ts";
+import { endingBeforeDispatch, failureOf } from "./failure.ts";
+import { mutate } from "./mutate.ts";
+import { normalize } from "./normalize.ts";
+import { endingOfDryRun } from "./preview.ts";
+import { resolve } from "./resolve.ts";
+import type { Drafted, Plan } from "./turn.ts";
+
+export type ChangeStage = Exclude<Stage, "intake">;
+
+/** A change that has seen more workers die than this runs apart from others like it, so that only the culprit is blamed. */
+const CRASHES_BEFORE_SUSPICION = 1;
+const CRASHES_BEFORE_GIVING_UP = 5;
+const suspects = pLimit(1);
+
+interface Attempt {
+  services: Services;
+  stage: ChangeStage;
+  job: Job<StageJob>;
+  claim: Claim;
+  log: Logger;
+}
+
+/** What every stage has in common: the claim, the hand-over, retries, dead letters and the log. */
+export async function runStage(
+  services: Services,
+  worker: string,
+  stage: ChangeStage,
+  job: Job<StageJob>,
+): Promise<void> {
+  const { change } = job.data;
+  const log = services.log.child({ change, stage });
+  const claimAndRun = async (mostCrashes: number): Promise<boolean> => {
+    const claim = await services.store.claims.claim(change, job.id ?? "", worker, mostCrashes);
+    if (typeof claim === "object") await attempt({ services, stage, job, claim, log });
+    return claim !== "suspect";
+  };
+  try {
+    if (!(await claimAndRun(CRASHES_BEFORE_SUSPICION))) await suspects(claimAndRun, Number.MAX_SAFE_INTEGER);
+  } catch (error) {
+    // Anything else is Redis failing. The job goes, and the sweeper gives the change another.
+    if (!(error instanceof Fenced)) throw error;
+    log.warn("another worker has taken the change over");
+  }
+}
+
+async function attempt(context: Attempt): Promise<void> {
+  const { services, stage, job, claim, log } = context;
+  const { store, queues, config, masker } = services;
+  if (claim.crashes >= CRASHES_BEFORE_GIVING_UP) {
+    const message = `${claim.crashes} workers in a row died while they ran this change's ${stage} stage`;
+    return giveUp(context, [{ code: "unavailable", message }]);
+  }
+
+  let tickets: Ticket[];
+  try {
+    tickets = await work(context);
+  } catch (error) {
+    if (error instanceof Fenced || isRedisFailure(error, store.keys.redis)) throw error;
+    const { faults, retry } = failureOf(error, claim.work, masker);
+    const { retries } = config.stages[stage];
+    if (!retry || claim.attempt >= retries.attempts) return giveUp(context, faults);
+
+    const delayMs = backoffMs(retries, claim.attempt, retry.afterMs);
+    await queues.enqueue(await store.claims.postpone(claim, faults, delayMs));
+    log.warn({ attempt: claim.attempt, delayMs, error: faults[0] }, "attempt failed; will retry");
+    await job.moveToDelayed(Date.now() + delayMs, job.token);
+    throw new DelayedError();
+  }
+  log.debug("stage finished");
+  await queues.enqueue(tickets);
+}
+
+/** Runs the stage and saves what it made. */
+async function work(context: Attempt): Promise<Ticket[]> {
+  const { services, claim } = context;
+  const { claims } = services.store;
+  switch (context.stage) {
+    case "normalize":
+      return claims.advance(claim, "mutate", await normalize(services, claim as Claim<Entry[]>));
+    case "mutate":
+      return claims.advance(claim, "resolve", await mutate(services, claim as Claim<Drafted>));
+    case "resolve": {
+      const resolved = await resolve(services, claim as Claim<Drafted>);
+      if (claim.header.dryRun) return finish(context, endingOfDryRun(resolved));
+      return claims.advance(claim, "dispatch", resolved.work, resolved.results);
+    }
+    case "dispatch":
+      return finish(context, await dispatch(services, claim as Claim<Plan>));
+  }
+}
+
+async function giveUp(context: Attempt, faults: readonly Fault[]): Promise<void> {
+  const { services, stage, claim } = context;
+  const ending =
+    stage === "dispatch"
+      ? await abandonDispatch(services, claim as Claim<Plan>, faults)
+      : endingBeforeDispatch(faults, claim.header.dryRun);
+  await services.queues.enqueue(await finish(context, ending));
+  await listDeadLetters(services);
+}
+
+async function finish({ services, claim, log }: Attempt, ending: Ending): Promise<Ticket[]> {
+  const tickets = await services.store.claims.finish(claim, ending);
+  const { state, errors } = ending;
+  log[errors.length > 0 ? "warn" : "info"]({ target: claim.header.target, state, error: errors[0] }, "change ended");
+  return tickets;
+}

@@ -1,0 +1,25 @@
+import type { Header, Planned } from "../lib/pipeline/work.ts";
+import type { Step } from "../lib/targets/target.ts";
+
+/** What a target needs to know of a definition and its change. */
+export function stepOf(
+  header: Header,
+  { id, draft, previous, memo }: Pick<Planned, "id" | "draft" | "previous" | "memo">,
+): Step {
+  return {
+    id,
+    definition: draft?.definition,
+    previous,
+    mode: modeOf(header),
+    removals: draft?.removals,
+    recreate: header.recreate === true,
+    allowDestroy: header.allowDestroy,
+    memo,
+  };
+}
+
+/** Only an explicit replace takes over other tools' fields. A rollback or a re-apply removes only what speclane wrote. */
+function modeOf({ mode, afterLateWrite }: Header): Step["mode"] {
+  if (mode === "replace") return "replace";
+  return mode === "repair" && !afterLateWrite ? "repair" : "merge";
+}

@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Processor, Worker, type WorkerOptions } from "bullmq";
+import { messageOf } from "../lib/definitions/errors.ts";
+import type { Stage } from "../lib/pipeline/change.ts";
+import type { Services } from "../queues/services.ts";
+import { sweep } from "../queues/sweeper.ts";
+import { Intake } from "./intake.ts";
+import { runStage } from "./stage.ts";
+
+/** With these, a dead worker's jobs are with another within about ten seconds. BullMQ's defaults take a minute. */
+const TIMINGS = { lockDuration: 6000, lockRenewTime: 2000, stalledInterval: 1500, runRetryDelay: 500 };
+const SWEEP_MS = 1500;
+
+export interface Workers {
+  /** Finishes the work in hand, unless told not to. What is left goes to the next worker either way. */
+  stop(options?: { abandon?: boolean }): Promise<void>;
+}
+
+export function startWorkers(services: Services, stages: readonly Stage[]): Workers {
+  const { store, config, log } = services;
+  const name = randomUUID();
+  const stopping = new AbortController();
+
+  const create = (stage: Stage, processor: Processor, options: Partial<WorkerOptions>): Worker => {
+    const worker = new Worker(stage, processor, {
+      connection: store.keys.redis,
+      prefix: store.keys.prefix,
+      concurrency: config.stages[stage].concurrency,
+      // The store counts crashes itself. BullMQ's default would fail a job for good on the second.
+      maxStalledCount: Number.MAX_SAFE_INTEGER,
+      ...TIMINGS,
+      ...options,
+    });
+    const report = (error: Error): void => {
+      // An outage is reported once, by the connection.
+      if (store.keys.redis.status === "ready" && !stopping.signal.aborted) log.warn({ stage }, error.message);
+    };
+    return worker.on("error", report).on("failed", (_, error) => report(error));
+  };
+
+  const intake = new Intake(services, stopping.signal);
+  const workers = stages.map((stage) =>
+    stage === "intake"
+      ? create(stage, (job) => intake.process(job), {
+          skipStalledCheck: true,
+          removeOnComplete: { age: 24 * 3600, count: 10_000 },
+        })
+      : create(stage, (job) => runStage(services, name, stage, job), {
+          removeOnComplete: { count: 0 },
+          removeOnFail: { count: 0 },
+        }),
+  );
+
+  const intakeWorker = workers[stages.indexOf("intake")];
+  const chores = repeat(stopping.signal, services, async () => {
+    await store.activity.heartbeat(name, stages);
+    // BullMQ puts stalled jobs back in no order, so that waits until every taken job has its place among the changes.
+    const round = intakeWorker && (await intake.round());
+    if (round && !round.left) await intakeWorker?.getBackend().moveStalledJobsToWait();
+    await sweep(services);
+  });
+
+  return {
+    async stop({ abandon = false } = {}): Promise<void> {
+      stopping.abort();
+      // With Redis gone, nothing in hand can be finished, and waiting for it would never end.
+      const force = abandon || store.keys.redis.status !== "ready";
+      await Promise.all(workers.map((worker) => worker.close(force)));
+      if (store.keys.redis.status !== "ready") return;
+      await chores;
+      await store.activity.heartbeat(name, []);
+    },
+  };
+}
+
+async function repeat(signal: AbortSignal, { log }: Services, chore: () => Promise<void>): Promise<void> {
+  while (!signal.aborted) {
+    await chore().catch((error: unknown) => log.warn(`housekeeping failed: ${messageOf(error)}`));
+    await sleep(SWEEP_MS, undefined, { signal }).catch(() => {});
+  }
+}
