@@ -1,11 +1,15 @@
 import http, { type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import https from "node:https";
+import { createGunzip } from "node:zlib";
 import { TargetError } from "./target.ts";
 
 export interface HttpRequest {
   url: string | URL;
   method: string;
-  headers?: Record<string, string>;
+  /** A reply is unpacked if these ask for `accept-encoding: gzip`. */
+  headers?: Record<string, string | string[]>;
+  /** An agent and TLS settings of the caller's own. */
+  connection?: https.RequestOptions;
   body?: string;
   /** For the whole call, from looking the host up to the reply's last byte. */
   timeoutMs: number;
@@ -41,6 +45,7 @@ const POOL = { keepAlive: true, timeout: 4000 };
 const plain = new http.Agent(POOL);
 const secure = new https.Agent(POOL);
 
+const NO_TLS = "the TLS handshake failed; it may speak plain http";
 const CAUSES: Record<string, string> = {
   ECONNREFUSED: "the connection was refused",
   ECONNRESET: "the connection was closed",
@@ -50,7 +55,8 @@ const CAUSES: Record<string, string> = {
   EHOSTUNREACH: "the host is unreachable",
   ENETUNREACH: "the network is unreachable",
   ETIMEDOUT: "the connection timed out",
-  EPROTO: "the TLS handshake failed; it may speak plain http",
+  ERR_SSL_WRONG_VERSION_NUMBER: NO_TLS,
+  ERR_SSL_PACKET_LENGTH_TOO_LONG: NO_TLS,
 };
 
 /** One request on a kept-alive connection. Any status is a reply, and no redirect is followed. */
@@ -88,23 +94,28 @@ export function send(call: HttpRequest): Promise<HttpReply> {
       else socket.once(url.protocol === "https:" ? "secureConnect" : "connect", write);
     });
     request.once("response", (incoming) => {
-      response = incoming.on("error", broke).once("end", () => finish(incoming));
-      incoming.on("data", (chunk: Buffer) => {
+      response = incoming.on("error", broke);
+      const packed = call.headers?.["accept-encoding"] === "gzip" && incoming.headers["content-encoding"] === "gzip";
+      const body = packed ? incoming.pipe(createGunzip()).on("error", broke) : incoming;
+      body.once("end", () => finish(incoming));
+      body.on("data", (chunk: Buffer) => {
         chunks.push(chunk);
         size += chunk.length;
-        if (size > maxBytes) abandon("unavailable", `the reply from ${url.origin} is over ${maxBytes} bytes`);
+        if (size <= maxBytes) return;
+        abandon("unavailable", `the reply from ${url.origin} is over ${maxBytes} bytes`);
+        body.destroy();
       });
     });
   });
 }
 
-function open(url: URL, { method, headers, body, what }: HttpRequest): ClientRequest {
+function open(url: URL, { method, headers, body, what, connection }: HttpRequest): ClientRequest {
   const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
   const options = { method, headers: { "user-agent": "speclane", ...headers, ...length } };
   try {
     return url.protocol === "https:"
-      ? https.request(url, { ...options, agent: secure })
-      : http.request(url, { ...options, agent: plain });
+      ? https.request(url, { ...options, agent: secure, ...connection })
+      : http.request(url, { ...options, agent: plain, ...connection });
   } catch {
     const message = `${what}: a credential holds a character that HTTP cannot carry, such as a line break`;
     throw new TargetError({ code: "invalid-input", message });

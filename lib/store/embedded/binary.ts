@@ -15,17 +15,17 @@ export function cachedPrefix(): string {
 }
 
 /** The path of the first server that runs and is new enough: on `PATH`, then in the user's cache. */
-export async function findRedis(): Promise<string> {
+export async function findRedis(oldest = OLDEST): Promise<string> {
   let problem = "found neither";
   for (const path of programsOnPath(PROGRAMS, join(cachedPrefix(), "bin"))) {
     const version = await versionOf(path);
     if (version === undefined) continue;
-    if (version.localeCompare(OLDEST, "en", { numeric: true }) >= 0) return path;
+    if (version.localeCompare(oldest, "en", { numeric: true }) >= 0) return path;
     problem = `${path} is ${version}`;
   }
   throw new SpeclaneError(
     "unavailable",
-    `embedded mode needs redis-server or valkey-server ${OLDEST} or later, but ${problem}. ` +
+    `embedded mode needs redis-server or valkey-server ${oldest} or later, but ${problem}. ` +
       "Run `speclane setup` to install one, or give --redis or --server",
   );
 }

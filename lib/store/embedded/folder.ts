@@ -20,8 +20,14 @@ export function storeFolder(dataDir: string): string {
   return join(realpathSync(dataDir), STORE);
 }
 
+/** Redis 7 keeps its log in a folder. An older server would not look there, and would start with an empty store. */
+export function oldestReader(dataDir: string): string | undefined {
+  return existsSync(join(dataDir, STORE, "appendonlydir")) ? "7.0" : undefined;
+}
+
 /** Makes the store's folder, private and ignored by git. The data folder is made so too if it holds nothing else. */
 export function prepareFolder(dataDir: string): string {
+  if (statSync(dataDir, { throwIfNoEntry: false })?.isDirectory() === false) throw new Error("it is not a folder");
   mkdirSync(dataDir, { recursive: true });
   const outer = realpathSync(dataDir);
   const isDedicated =

@@ -24,6 +24,8 @@ const SETTINGS = {
   save: "",
   appendonly: "yes",
   appendfsync: "always",
+  // Plain commands can be read by other versions, and by Redis and Valkey alike. Their snapshot formats cannot.
+  "aof-use-rdb-preamble": "no",
   // Every command replays the log as it starts, so keep it short.
   "auto-aof-rewrite-min-size": "4mb",
   "maxmemory-policy": "noeviction",
@@ -100,19 +102,23 @@ async function outlastLeftover(folder: string, socket: string): Promise<number> 
   throw new Error(`a server left by an earlier command does not stop. End the process whose id is in ${pidFile}`);
 }
 
+function quoted(path: string): string {
+  return /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
+}
+
 function whyNotStarted(program: string, folder: string): string {
   const logFile = join(folder, "redis.log");
   const log = readFileSync(logFile, "utf8");
-  if (/can't handle RDB format version|wrong signature/i.test(log)) {
+  if (/unknown command '[a-z]+'/i.test(log)) {
     return `${program} cannot read data that a newer server wrote. Put that one first on PATH (see ${logFile})`;
   }
-  if (/append.only file|\bAOF\b|\bRDB\b/i.test(log)) {
+  if (/bad file format|unexpected end of file|invalid AOF manifest|unable to obtain the AOF/i.test(log)) {
     const checker = program.replace(/server$/, "check-aof");
     const manifest = join(folder, "appendonlydir", "appendonly.aof.manifest");
     const data = existsSync(dirname(manifest)) ? manifest : join(folder, "appendonly.aof");
     return (
       `its data is damaged, and was left as it is (see ${logFile}). Restore a backup into a new folder, or copy ` +
-      `this one and cut off the damage, with all that follows it: ${checker} --fix ${data}`
+      `this one and cut off the damage, with all that follows it: ${quoted(checker)} --fix ${quoted(data)}`
     );
   }
   return `${program} stopped as it started: ${log.trim().split("\n").at(-1)?.slice(-200)} (see ${logFile})`;

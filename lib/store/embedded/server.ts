@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, SpeclaneError } from "../../definitions/errors.ts";
 import { ask } from "./ask.ts";
 import { findRedis } from "./binary.ts";
-import { prepareFolder, socketPath, storeFolder } from "./folder.ts";
+import { oldestReader, prepareFolder, socketPath, storeFolder } from "./folder.ts";
 import { tryLock } from "./lock.ts";
 import { launch, type Running, type Site } from "./process.ts";
 
@@ -50,7 +50,7 @@ export async function findShared(dataDir: string): Promise<string | undefined> {
 }
 
 async function takeTurn(dataDir: string, { onWait, shared = false }: EmbeddedOptions): Promise<Embedded> {
-  const program = await findRedis();
+  const program = await findRedis(oldestReader(dataDir));
   const folder = prepareFolder(dataDir);
   const lockFile = join(folder, "turn.lock");
   for (let tries = 0; ; tries++) {
