@@ -22,6 +22,8 @@ export interface MarathonSettings extends CommonSettings {
   force?: boolean;
   /** On 0.8 and 1.1, unset a field by rewriting the app's whole parent group. */
   rewriteParentGroup?: boolean;
+  /** How long one attempt waits for a running deployment to give up its lock. */
+  lockWaitMs?: number;
 }
 
 export interface DirectorySettings extends CommonSettings {

@@ -1,8 +1,8 @@
-import type { Fault, Warning } from "../../definitions/errors.ts";
+import { type Fault, SpeclaneError, type Warning } from "../../definitions/errors.ts";
 import { isObject, type JsonObject, own } from "../../definitions/json.ts";
 import { type Path, toPointer } from "../../definitions/path.ts";
 import { compose, removalsOf } from "../../resolve/compose.ts";
-import type { Dialect, Outcome } from "../platform.ts";
+import type { Dialect, Outcome, SchemaSource } from "../platform.ts";
 import { DOCKER, has } from "./app.ts";
 import { READ_ONLY_FIELDS } from "./app-fields.ts";
 import { convert } from "./convert.ts";
@@ -12,7 +12,9 @@ import { versionOf } from "./versions.ts";
 
 const KEPT_FIELDS_SHOWN = 8;
 
-export function marathonDialect(platform: string): Dialect {
+export function marathonDialect({ platform, documents }: SchemaSource): Dialect {
+  if (documents.length > 0)
+    throw new SpeclaneError("invalid-input", "a schema is for Kubernetes; the rules for Marathon are built in");
   const { version, warnings } = versionOf(platform);
   const dialect: Dialect = {
     label: `marathon@${version}`,

@@ -39,5 +39,5 @@ export const marathon: Platform = {
     definition,
     standIn: { apiVersion: "marathon/v2", kind: "App", name: id, labels: ["labels"] },
   }),
-  dialect: async ({ platform }) => (await import("./dialect.ts")).marathonDialect(platform),
+  dialect: async (source) => (await import("./dialect.ts")).marathonDialect(source),
 };

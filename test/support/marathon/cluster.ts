@@ -68,8 +68,8 @@ export class Cluster {
 
   show(id, { withStatus = true } = {}) {
     const { app, version } = this.apps.get(id);
-    const versionInfo = this.level >= 101 ? { lastScalingAt: version, lastConfigChangeAt: version } : undefined;
-    const shown = { ...print(app, this.level), version, versionInfo };
+    const versionInfo = { lastScalingAt: version, lastConfigChangeAt: version };
+    const shown = { ...print(app, this.level), version, ...(this.level >= 101 && { versionInfo }) };
     if (!withStatus) return shown;
     const deployments = this.#locking([id]);
     const tasksRunning = deployments.length > 0 ? 0 : app.instances;

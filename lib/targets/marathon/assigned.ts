@@ -1,0 +1,100 @@
+import { fingerprint } from "../../definitions/fingerprint.ts";
+import { equal, isObject, type Json, type JsonObject } from "../../definitions/json.ts";
+import { type Path, valueAt, withValue } from "../../definitions/path.ts";
+import { fieldOf } from "../../normalize/schema.ts";
+import { DOCKER_MAPPINGS, has, isOnHostNetwork, listAt, MAPPINGS, objectsAt } from "../../platforms/marathon/app.ts";
+import { appSchema } from "../../platforms/marathon/app-fields.ts";
+import { atLeast, type Version } from "../../platforms/marathon/versions.ts";
+import { without } from "./canonical.ts";
+
+// What Marathon chooses where an app leaves the choice open. All apps here are canonical.
+
+/** Marathon's default range of service ports. */
+const FIRST_ASSIGNED = 10_000;
+const LAST_ASSIGNED = 20_000;
+const DEFAULT_PORT_NAME = "default";
+const SETS = ["constraints", "healthChecks", "dependencies", "acceptedResourceRoles"];
+const ARCHIVE = /\.(tgz|tbz2|txz|zip|tar\.(gz|bz2|xz))$/;
+
+/** The defaults of other releases, which an app keeps through an upgrade. */
+const OTHER_DEFAULTS: Readonly<Record<string, Json[]>> = {
+  maxLaunchDelaySeconds: [300, 3600],
+  unreachableStrategy: [{ inactiveAfterSeconds: 300, expungeAfterSeconds: 600 }],
+};
+
+/** A field that these rules do not know, such as the `role` of 1.9, may be one that the server fills in. */
+export function isTheServers(live: JsonObject, field: string, version: Version): boolean {
+  if (fieldOf(appSchema(version), field) === undefined) return true;
+  return OTHER_DEFAULTS[field]?.some((value) => equal(value, live[field])) ?? false;
+}
+
+/** The live app without the one port, and the container, that an app gets when it names none. */
+export function withoutUnasked(live: JsonObject): JsonObject {
+  const isAssigned = (port: Json | undefined): boolean =>
+    typeof port === "number" && port >= FIRST_ASSIGNED && port <= LAST_ASSIGNED && live.requirePorts !== true;
+  const isUnasked = (path: Path, key: string): boolean => {
+    const [only, ...more] = listAt(live, path);
+    if (only === undefined || more.length > 0) return false;
+    if (!isObject(only)) return isAssigned(only);
+    const { [key]: port, name = DEFAULT_PORT_NAME, ...rest } = only;
+    return isAssigned(port) && name === DEFAULT_PORT_NAME && equal(rest, {});
+  };
+  const lists: [Path, string][] = [
+    [["ports"], "port"],
+    [["portDefinitions"], "port"],
+    [MAPPINGS, "servicePort"],
+  ];
+  const app = without(
+    live,
+    lists.filter(([path, key]) => isUnasked(path, key)).map(([path]) => path),
+  );
+  return has(app, ["networks"]) && equal(app.container, { type: "MESOS" }) ? without(app, [["container"]]) : app;
+}
+
+/** The expected app with the live one's choices filled in, so that the two are equal if they mean the same. */
+export function withChoices(expected: JsonObject, live: JsonObject, version: Version): JsonObject {
+  let app = withUnaskedPort(expected, live, version);
+  const choose = (path: Path, pick: (mine: JsonObject, theirs: JsonObject) => JsonObject): void => {
+    const theirs = objectsAt(live, path);
+    const chosen = objectsAt(app, path).map((mine, i) => ({ ...pick(mine, theirs[i] ?? {}), ...mine }));
+    if (chosen.length > 0) app = withValue(app, path, chosen);
+  };
+  choose(["portDefinitions"], (_, theirs) => ({ ...only(theirs, "port"), ...defaultName(theirs) }));
+  for (const path of [MAPPINGS, DOCKER_MAPPINGS])
+    choose(path, (_, theirs) => ({ ...only(theirs, "servicePort"), ...defaultName(theirs) }));
+  // A server may have a default network, and takes from a URI's ending whether to extract it.
+  choose(["networks"], (mine, theirs) => (mine.mode === undefined ? only(theirs, "name") : {}));
+  choose(["fetch"], (mine, theirs) => (ARCHIVE.test(String(mine.uri)) ? {} : only(theirs, "extract")));
+  if (isObject(app.ipAddress) && isObject(live.ipAddress))
+    app = { ...app, ipAddress: { ...only(live.ipAddress, "networkName"), ...app.ipAddress } };
+  if (Array.isArray(app.ports))
+    app = { ...app, ports: app.ports.map((port, i) => port || (valueAt(live, ["ports", i]) ?? 0)) };
+  for (const field of SETS)
+    if (has(app, [field]) && equal(members(app, field), members(live, field))) app = { ...app, ...only(live, field) };
+  return app;
+}
+
+function withUnaskedPort(app: JsonObject, live: JsonObject, version: Version): JsonObject {
+  if (atLeast(version, "1.5") && !isOnHostNetwork(app)) {
+    const container = isObject(app.container) ? app.container : { type: "MESOS" };
+    // Releases differ on whether they print the mapping that they add.
+    return { ...app, container: has(live, MAPPINGS) ? { portMappings: [{}], ...container } : container };
+  }
+  const isMapped = !isOnHostNetwork(app) && has(app, DOCKER_MAPPINGS);
+  if (isMapped || has(app, ["ipAddress"])) return app;
+  if (has(live, ["ports"])) return { ...app, ports: app.ports ?? [0] };
+  return has(live, ["portDefinitions"]) ? { ...app, portDefinitions: app.portDefinitions ?? [{}] } : app;
+}
+
+function only(object: JsonObject, field: string): JsonObject {
+  const value = object[field];
+  return value === undefined ? {} : { [field]: value };
+}
+
+function defaultName(port: JsonObject): JsonObject {
+  return port.name === DEFAULT_PORT_NAME ? { name: DEFAULT_PORT_NAME } : {};
+}
+
+function members(app: JsonObject, field: string): string[] {
+  return [...new Set(listAt(app, [field]).map(fingerprint))].sort();
+}

@@ -1,0 +1,126 @@
+import { equal, isObject, type Json, type JsonObject } from "../../definitions/json.ts";
+import { type Path, toPointer, valueAt, withValue } from "../../definitions/path.ts";
+import { fieldOf, type Schema } from "../../normalize/schema.ts";
+import { walk } from "../../normalize/walk.ts";
+import {
+  DOCKER_MAPPINGS,
+  has,
+  ignoredPorts,
+  isBridged,
+  isEmpty,
+  isOnHostNetwork,
+  listAt,
+  MAPPINGS,
+  objectsAt,
+  persistentVolumes,
+  VOLUMES,
+} from "../../platforms/marathon/app.ts";
+import { appSchema } from "../../platforms/marathon/app-fields.ts";
+import { withoutNulls, withoutReported } from "../../platforms/marathon/exported.ts";
+import { translate } from "../../platforms/marathon/translate.ts";
+import { atLeast, type Version } from "../../platforms/marathon/versions.ts";
+
+// What someone wrote and what Marathon prints for it differ in many ways that mean nothing. These functions level them.
+
+/** The same fields, each in the spelling that this version prefers. */
+export function respelled(app: JsonObject, version: Version): JsonObject {
+  const { definition } = translate(withoutReported(withoutNulls(app)).definition, version);
+  if (!atLeast(version, "1.1")) return definition;
+  const { ports, uris, ...rest } = definition;
+  const portDefinitions = Array.isArray(ports) && !has(rest, ["portDefinitions"]) && ports.map((port) => ({ port }));
+  const fetch = Array.isArray(uris) && listAt(rest, ["fetch"]).length === 0 && uris.map((uri) => ({ uri }));
+  return { ...rest, ...(portDefinitions && { portDefinitions }), ...(fetch && { fetch }) };
+}
+
+/** The shortest app that means the same. */
+export function canonical(app: JsonObject, version: Version): JsonObject {
+  const levelled = withoutUnusedPorts(respelled(app, version), version);
+  return withoutImplied(withoutDefaults(withWholeStrategy(levelled), appSchema(version), []) as JsonObject, version);
+}
+
+export function withoutUnusedPorts(app: JsonObject, version: Version): JsonObject {
+  const besideIpAddress = has(app, ["ipAddress"]) ? [["ports"], ["portDefinitions"]] : [];
+  return without(app, [...ignoredPorts(app, version), ...besideIpAddress]);
+}
+
+/** Parts an app into what this version's schema has and the rest, which a server may or may not keep. */
+export function splitUnknown(app: JsonObject, version: Version): { known: JsonObject; unknown: JsonObject } {
+  const unknown: JsonObject = {};
+  const known = walk(app, appSchema(version), {
+    invalid: () => {},
+    unknown(path, value) {
+      unknown[toPointer(path)] = value;
+      return false;
+    },
+  });
+  return { known, unknown };
+}
+
+export function without(app: JsonObject, paths: readonly Path[]): JsonObject {
+  return paths.reduce((rest, path) => withValue(rest, path, undefined), app);
+}
+
+/** An app whose data lives on one agent, or in a volume that one task mounts at a time, is upgraded in place. */
+export function defaultUpgradeStrategy(app: JsonObject): JsonObject {
+  const isStateful = objectsAt(app, VOLUMES).some((volume) => volume.persistent || volume.external);
+  return { minimumHealthCapacity: isStateful ? 0.5 : 1, maximumOverCapacity: isStateful ? 0 : 1 };
+}
+
+/** Which strategy is the default depends on the app, so it is judged whole, before its fields lose their own defaults. */
+function withWholeStrategy(app: JsonObject): JsonObject {
+  if (!isObject(app.upgradeStrategy)) return app;
+  const whole = { minimumHealthCapacity: 1, maximumOverCapacity: 1, ...app.upgradeStrategy };
+  return equal(whole, defaultUpgradeStrategy(app)) ? without(app, [["upgradeStrategy"]]) : app;
+}
+
+/** Left out, these lists hold one port. */
+const MEANINGFUL_WHEN_EMPTY = ["/ports", "/portDefinitions", toPointer(MAPPINGS)];
+
+function withoutDefaults(value: Json, schema: Schema, path: Path): Json {
+  const { items, required } = schema;
+  if (Array.isArray(value)) return items ? value.map((item, i) => withoutDefaults(item, items, [...path, i])) : value;
+  if (!isObject(value) || schema.properties === undefined) return value;
+  const entries = Object.entries(value).flatMap(([name, item]): [string, Json][] => {
+    const field = fieldOf(schema, name);
+    if (field === undefined) return isEmpty(item) ? [] : [[name, item]];
+    const short = withoutDefaults(item, field, [...path, name]);
+    const isDefault = equal(short, field.default) && !(Array.isArray(required) && required.includes(name));
+    const isBlank = isEmpty(short) && !field.properties && !MEANINGFUL_WHEN_EMPTY.includes(toPointer([...path, name]));
+    return isDefault || isBlank ? [] : [[name, short]];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The defaults that depend on the rest of the app, and the settings that have no effect in it. */
+function withoutImplied(app: JsonObject, version: Version): JsonObject {
+  const isResident = persistentVolumes(app).length > 0;
+  const implied: [Path, Json | undefined][] = [
+    [["unreachableStrategy"], isResident ? "disabled" : {}],
+    [["residency"], isResident ? {} : undefined],
+    [["ipAddress", "discovery"], {}],
+    [["requirePorts"], atLeast(version, "1.5") && !isOnHostNetwork(app) ? true : undefined],
+  ];
+  const paths = implied.filter(([path, value]) => equal(valueAt(app, path), value)).map(([path]) => path);
+  let short = without(app, paths);
+  if (has(app, ["healthChecks"])) short = { ...short, healthChecks: objectsAt(app, ["healthChecks"]).map(shortCheck) };
+  // On a container network, no host port and a random one are different things.
+  if (isBridged(app) || isOnHostNetwork(app))
+    for (const path of [MAPPINGS, DOCKER_MAPPINGS])
+      if (has(app, path)) short = withValue(short, path, objectsAt(app, path).map(withoutRandomHostPort));
+  return short;
+}
+
+function shortCheck(check: JsonObject): JsonObject {
+  const protocol = String(check.protocol ?? "HTTP");
+  const idle = [
+    ...(!protocol.includes("HTTP") || check.path === "/" ? ["path"] : []),
+    ...(protocol.startsWith("HTTP") ? [] : ["ignoreHttp1xx"]),
+    ...(protocol === "COMMAND" ? ["port", "portIndex"] : []),
+    ...(protocol === "COMMAND" || protocol.startsWith("MESOS_") ? [] : ["delaySeconds"]),
+  ];
+  return Object.fromEntries(Object.entries(check).filter(([field]) => !idle.includes(field)));
+}
+
+function withoutRandomHostPort(mapping: JsonObject): JsonObject {
+  return mapping.hostPort === 0 ? without(mapping, [["hostPort"]]) : mapping;
+}

@@ -1,0 +1,100 @@
+import { describe, type Fault, type Warning } from "../../definitions/errors.ts";
+import { equal, type Json, type JsonObject } from "../../definitions/json.ts";
+import { valueAt } from "../../definitions/path.ts";
+import { withoutNulls } from "../../platforms/marathon/exported.ts";
+import { fitApp } from "../../platforms/marathon/fit.ts";
+import { translate } from "../../platforms/marathon/translate.ts";
+import { atLeast, type Version } from "../../platforms/marathon/versions.ts";
+import { compose } from "../../resolve/compose.ts";
+import type { Step } from "../target.ts";
+import { withChoices } from "./assigned.ts";
+import { canonical, splitUnknown, withoutUnusedPorts } from "./canonical.ts";
+import { withResets } from "./old-servers.ts";
+import { keptFields, type Memo } from "./ownership.ts";
+import { chooseRoute, type Route, type Server } from "./route.ts";
+
+export type AppStep = Step & { definition: JsonObject; handover?: Json };
+
+/** What a step comes to, given the live app. */
+export interface Plan {
+  id: string;
+  /** The complete app to send. */
+  body: JsonObject;
+  route: Route;
+  /** Both canonical, and equal if nothing would change. */
+  live?: JsonObject;
+  expected: JsonObject;
+  upToDate: boolean;
+  memo: Memo;
+  warnings: Warning[];
+  faults: Fault[];
+}
+
+export function writesApp<Item extends Step>(step: Item): step is Item & AppStep {
+  return step.definition !== undefined;
+}
+
+export function planApp(step: AppStep, printed: JsonObject | undefined, server: Server): Plan {
+  const { id } = step;
+  const { version } = server;
+  const wanted = { ...translate(withoutNulls(step.definition), version).definition, id };
+  if (printed === undefined) {
+    // An earlier attempt may have deleted it in order to create it again.
+    const expected = { ...instancesOf(step.handover), ...wanted };
+    const body = onWire(withoutUnusedPorts(expected, version), version);
+    const memo = { baseline: [], added: [] };
+    return { id, body, route: "app", expected, upToDate: false, memo, warnings: [], faults: [] };
+  }
+  const whole = canonical(printed, version);
+  const kept = keptFields(step, whole, version);
+  const scale = keptScale(step, printed);
+  const app = withoutUnusedPorts(compose(kept.fields, { ...wanted, ...scale.fields }), version);
+  const body = onWire(app, version);
+  const live = splitUnknown(whole, version).known;
+  const expected = withChoices(splitUnknown(canonical(app, version), version).known, live, version);
+  const upToDate = equal(live, expected) && equal(unknownIn(wanted, version), unknownIn(step.previous, version));
+  const outcome = { id, body, live, expected, upToDate, memo: kept.memo };
+  if (upToDate) return { ...outcome, route: "app", warnings: [], faults: [] };
+
+  const { route, warnings, faults } = chooseRoute(step, { live, expected, body }, server);
+  const clashes = equal(kept.fields, {}) ? [] : clashesWithKept(id, app, whole, version);
+  return { ...outcome, route, warnings: [...scale.warnings, ...warnings], faults: [...clashes, ...faults] };
+}
+
+function onWire(app: JsonObject, version: Version): JsonObject {
+  return atLeast(version, "1.4") ? app : withResets(app, version);
+}
+
+/** The server may ignore these, so they are compared with the last revision's and not with the live app's. */
+function unknownIn(app: JsonObject | undefined, version: Version): JsonObject {
+  return app ? splitUnknown(app, version).unknown : {};
+}
+
+export function instancesOf(app: Json | undefined): JsonObject {
+  const instances = valueAt(app, ["instances"]);
+  return typeof instances === "number" ? { instances } : {};
+}
+
+/** A count that the source does not set is whoever's scaled the app, unless it is still the one that speclane wrote. */
+function keptScale(
+  { definition, previous }: AppStep,
+  printed: JsonObject,
+): { fields: JsonObject; warnings: Warning[] } {
+  if (typeof definition.instances === "number") return { fields: {}, warnings: [] };
+  if (previous?.instances !== printed.instances) return { fields: instancesOf(printed), warnings: [] };
+  const message = `is no longer set, so it goes from ${printed.instances} to Marathon's default of 1`;
+  return {
+    fields: {},
+    warnings: printed.instances === 1 ? [] : [{ code: "instances-reset", path: "/instances", message }],
+  };
+}
+
+/** The faults that only arise from keeping others' fields. What the live app already gets away with is not one. */
+function clashesWithKept(id: string, app: JsonObject, live: JsonObject, version: Version): Fault[] {
+  const { faults } = fitApp(app, version, "keep");
+  const tolerated = new Set(faults.length > 0 ? fitApp(live, version, "keep").faults.map(describe) : []);
+  const hint = "the live app has fields that speclane did not write, and a merge keeps them; --replace removes them";
+  return faults
+    .filter((fault) => !tolerated.has(describe(fault)))
+    .map((fault) => ({ ...fault, id, message: `${fault.message}: ${hint}` }));
+}

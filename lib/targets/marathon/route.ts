@@ -1,0 +1,77 @@
+import type { Fault, Warning } from "../../definitions/errors.ts";
+import { equal, type Json, type JsonObject } from "../../definitions/json.ts";
+import { toPointer } from "../../definitions/path.ts";
+import { DOCKER_MAPPINGS, has, MAPPINGS, objectsAt, persistentVolumes } from "../../platforms/marathon/app.ts";
+import { parentOf } from "../../platforms/marathon/ids.ts";
+import { atLeast, type Version } from "../../platforms/marathon/versions.ts";
+import type { Step } from "../target.ts";
+import { stuckFields } from "./old-servers.ts";
+
+/** How an app gets to the server: in the PUT of apps, in a PUT of its parent group, or by deleting it first. */
+export type Route = "app" | "group" | "recreate";
+
+export interface Server {
+  version: Version;
+  rewriteParentGroup: boolean;
+}
+
+interface Update {
+  live: JsonObject;
+  expected: JsonObject;
+  body: JsonObject;
+}
+
+interface Routing {
+  route: Route;
+  warnings: Warning[];
+  faults: Fault[];
+}
+
+export function chooseRoute(step: Step, { live, expected, body }: Update, server: Server): Routing {
+  const fixed = changedReservations(live, expected);
+  if (fixed.length > 0) {
+    const problem = "cannot change in an app with persistent volumes";
+    return recreateOrRefuse(
+      step,
+      fixed,
+      problem,
+      "--recreate deletes the app and its volumes' data, and creates it again",
+    );
+  }
+  const stuck = atLeast(server.version, "1.4") ? [] : stuckFields(live, body).map((field) => `/${field}`);
+  if (stuck.length === 0) return { route: "app", warnings: [], faults: [] };
+  const problem = `cannot be unset through an app on marathon@${server.version}`;
+  const group = parentOf(step.id);
+  if (!server.rewriteParentGroup) {
+    const byGroup = `the target's rewriteParentGroup setting does it in place by rewriting all apps in ${group}`;
+    return recreateOrRefuse(step, stuck, problem, `${byGroup}, and --recreate by deleting the app first`);
+  }
+  const message = `${problem}, so all apps in ${group} are written again`;
+  return { route: "group", warnings: stuck.map((path) => ({ code: "group-rewritten", path, message })), faults: [] };
+}
+
+function recreateOrRefuse({ id, recreate }: Step, paths: readonly string[], problem: string, remedy: string): Routing {
+  if (recreate) {
+    const message = `${problem}, so the app is deleted and created again`;
+    return { route: "recreate", warnings: paths.map((path) => ({ code: "recreated", path, message })), faults: [] };
+  }
+  const faults = paths.map((path): Fault => ({ code: "target-refused", id, path, message: `${problem}; ${remedy}` }));
+  return { route: "app", warnings: [], faults };
+}
+
+/** An app with persistent volumes has its resources reserved on an agent, for good. */
+function changedReservations(live: JsonObject, expected: JsonObject): string[] {
+  if (persistentVolumes(live).length === 0) return [];
+  const mappings = has(expected, MAPPINGS) || has(live, MAPPINGS) ? MAPPINGS : DOCKER_MAPPINGS;
+  const reserved: Record<string, (app: JsonObject) => Json | undefined> = {
+    "/cpus": (app) => app.cpus,
+    "/mem": (app) => app.mem,
+    "/disk": (app) => app.disk,
+    "/container/volumes": persistentVolumes,
+    "/portDefinitions": (app) => objectsAt(app, ["portDefinitions"]).map(({ port }) => port ?? 0),
+    [toPointer(mappings)]: (app) => objectsAt(app, mappings).flatMap(({ hostPort }) => hostPort ?? []),
+  };
+  return Object.entries(reserved)
+    .filter(([, read]) => !equal(read(live), read(expected)))
+    .map(([pointer]) => pointer);
+}
