@@ -1,7 +1,7 @@
 import { type Fault, SpeclaneError, type Warning } from "../definitions/errors.ts";
 import type { Json, JsonObject } from "../definitions/json.ts";
 import type { Action } from "../pipeline/change.ts";
-import type { SchemaSource } from "../platforms/platform.ts";
+import type { SchemaSource, UnknownFields } from "../platforms/platform.ts";
 import type { Labels } from "../policy/subject.ts";
 import type { Patch } from "../resolve/diff.ts";
 
@@ -21,6 +21,8 @@ export interface Step {
   removals?: JsonObject;
   /** Whether to delete and create it if the target refuses an immutable field. */
   recreate: boolean;
+  /** Whether `recreate` may delete what has `IdFacts.deletionLoses`. */
+  allowDestroy?: boolean;
   /** What the target last asked to have remembered about this definition. */
   memo?: Json;
 }
@@ -43,6 +45,8 @@ export interface Finding {
 export interface Inspection {
   /** For `diff` and `drift`, which show the findings instead of acting on them. */
   detailed: boolean;
+  /** For a field that the target accepts and then discards. The default is `fit`: refuse it if losing it is unsafe. */
+  unknownFields?: UnknownFields;
 }
 
 export interface Write extends Step {

@@ -1,0 +1,158 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import pLimit from "p-limit";
+import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
+import { type HttpReply, NoAnswer, retryAfterMs, send } from "../../http.ts";
+import { PARALLEL } from "../parallel.ts";
+import type { Access } from "./access.ts";
+import { openSession, type Session } from "./session.ts";
+
+export interface Call {
+  method: "GET" | "POST" | "PATCH" | "DELETE";
+  /** With its query. */
+  path: string;
+  body?: Json;
+  headers?: Record<string, string>;
+  /** Only on a call that writes: awaited each time before it is sent. */
+  announce?: () => Promise<void>;
+}
+
+export interface Reply {
+  ok: boolean;
+  status: number;
+  /** For a refusal, a Status. One in plain text is put into its `message`. */
+  body: JsonObject;
+  warnings: string[];
+  etag?: string;
+  retryAfterMs?: number;
+}
+
+// Flow control asks for a few seconds. Waiting here keeps one busy moment from undoing a large change's progress.
+const THROTTLED_TRIES = 4;
+const LONGEST_PAUSE_MS = 4000;
+const MAX_REPLY_BYTES = 256 * 1024 * 1024;
+
+/** Calls to one API server: bounded in number, each with a deadline, and with credentials renewed as needed. */
+export class Client {
+  /** To open a message: `target prod`. */
+  readonly label: string;
+  readonly timeoutMs: number;
+  readonly #readAccess: () => Access;
+  readonly #limit = pLimit(PARALLEL);
+  #access: Access;
+  #session: Promise<Session> | undefined;
+
+  constructor(label: string, timeoutMs: number, access: Access, readAccess: () => Access) {
+    this.label = label;
+    this.timeoutMs = timeoutMs;
+    this.#access = access;
+    this.#readAccess = readAccess;
+  }
+
+  get access(): Access {
+    return this.#access;
+  }
+
+  /** Takes up changed credentials. Calls in flight end on the old connections, which then close as idle. */
+  use(access: Access): void {
+    if (access.server !== this.#access.server || isDeepStrictEqual(access, this.#access)) return;
+    this.#access = access;
+    this.#session = undefined;
+  }
+
+  /** Any status is a reply. It throws only when there is none. */
+  send(call: Call): Promise<Reply> {
+    return this.#limit(async () => {
+      for (let tries = 1; ; tries++) {
+        const reply = await this.#sendAuthorized(call);
+        const pause = reply.retryAfterMs ?? 1000;
+        if (reply.status !== 429 || tries === THROTTLED_TRIES || pause > LONGEST_PAUSE_MS) return reply;
+        await sleep(pause);
+      }
+    });
+  }
+
+  async close(): Promise<void> {
+    const session = await this.#session?.catch(() => undefined);
+    this.#session = undefined;
+    session?.close();
+  }
+
+  async #sendAuthorized(call: Call): Promise<Reply> {
+    const session = await this.#currentSession();
+    const reply = await this.#sendOn(session, call);
+    if (reply.status !== 401) return reply;
+    this.use(this.#readAccess());
+    return this.#sendOn(await this.#currentSession(session), call);
+  }
+
+  /** Callers that find the same session expired or refused share one renewal. */
+  async #currentSession(refused?: Session): Promise<Session> {
+    const pending = this.#session;
+    const session = await pending;
+    if (session && session !== refused && Date.now() < session.renewAt) return session;
+    if (this.#session && this.#session !== pending) return this.#session;
+    const opening = openSession(this.#access, this.timeoutMs);
+    this.#session = opening;
+    opening.catch(() => {
+      if (this.#session === opening) this.#session = undefined;
+    });
+    return opening;
+  }
+
+  async #sendOn(session: Session, call: Call, isRepeat = false): Promise<Reply> {
+    await call.announce?.();
+    try {
+      const reply = await send({
+        url: this.#access.server + call.path,
+        method: call.method,
+        headers: {
+          accept: "application/json",
+          "content-type": "application/json",
+          ...session.headers,
+          ...call.headers,
+        },
+        body: call.body === undefined ? undefined : JSON.stringify(call.body),
+        connection: session.connection,
+        timeoutMs: this.timeoutMs,
+        maxBytes: MAX_REPLY_BYTES,
+        what: this.label,
+      });
+      return this.#read(reply);
+    } catch (error) {
+      if (!(error instanceof NoAnswer)) throw error;
+      if (!error.sent) throw new NoAnswer("unavailable", error.message, false);
+      // The server may close a kept-alive connection just as it is reused.
+      if (error.code === "unavailable" && !call.announce && !isRepeat) return this.#sendOn(session, call, true);
+      throw error;
+    }
+  }
+
+  #read({ status, headers, body: text }: HttpReply): Reply {
+    const ok = status >= 200 && status < 300;
+    const body = parseObject(text);
+    if (ok && !body) {
+      const message = `${this.label}: ${new URL(this.#access.server).origin} does not answer as an API server does`;
+      throw new NoAnswer("unavailable", message, true);
+    }
+    const warnings = [...(headers.warning ?? "").matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)];
+    return {
+      ok,
+      status,
+      // A proxy's error page says nothing that its status does not.
+      body: body ?? { message: text.trimStart().startsWith("<") ? "" : text.trim() },
+      warnings: warnings.map(([, quoted = ""]) => quoted.replace(/\\(.)/g, "$1")),
+      etag: headers.etag,
+      retryAfterMs: retryAfterMs(headers["retry-after"]),
+    };
+  }
+}
+
+function parseObject(text: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,109 @@
+import type { Fault, Warning } from "../../../definitions/errors.ts";
+import { stringAt, toPointer, valueAt } from "../../../definitions/path.ts";
+import { objectsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
+import { TargetError } from "../../target.ts";
+import type { Reply } from "./client.ts";
+import { parseField, shorten, withoutQuotes } from "./messages.ts";
+
+/** One field's part in a refusal. */
+export interface Cause {
+  path: string[];
+  reason: string;
+  message: string;
+}
+
+const MOST_CAUSES = 20;
+
+// Server-side apply answers bad input with a bare 500, as the server does a passing fault in etcd. Only the words differ.
+const BAD_INPUT = /failed to (create typed|convert)|(request|message) (is too large|larger than)|should not be set/;
+
+export const messageIn = ({ body }: Reply): string => stringAt(body, ["message"]) ?? "";
+
+export function causesIn({ body }: Reply): Cause[] {
+  return objectsIn(valueAt(body, ["details", "causes"])).map(({ field, reason, message }) => ({
+    path: parseField(String(field ?? "")),
+    reason: String(reason ?? ""),
+    message: String(message ?? ""),
+  }));
+}
+
+/** A 404 about an object, as opposed to one about a kind that is not served. */
+export const isAbsent = (reply: Reply): boolean =>
+  reply.status === 404 && stringAt(reply.body, ["details", "name"]) !== undefined;
+
+/** The precondition did not hold: someone else wrote first. */
+export const isOvertaken = (reply: Reply): boolean => reply.status === 409;
+
+export const isWebhookDown = (reply: Reply): boolean =>
+  reply.status === 500 && messageIn(reply).includes("failed calling webhook");
+
+export function isPassing(reply: Reply): boolean {
+  if (reply.status === 404) return !isAbsent(reply);
+  if (reply.status === 500) return isWebhookDown(reply) || !BAD_INPUT.test(messageIn(reply));
+  return [408, 409, 429, 502, 503, 504].includes(reply.status);
+}
+
+/** False where the server, or something before it, may have failed after storing the write. */
+export const tookNoEffect = (reply: Reply): boolean =>
+  !reply.ok && (reply.status < 500 || isWebhookDown(reply) || BAD_INPUT.test(messageIn(reply)));
+
+/** A reply that is not a success, as an error that says whether to try again. */
+export class Refusal extends TargetError {
+  // Private, so that logging the error cannot print the values that the server quoted.
+  readonly #reply: Reply;
+
+  /** `label` names the target, and `id` the definition, if the call was about one. */
+  constructor(reply: Reply, label: string, id?: string) {
+    super(faultsOf(reply, label, id), isPassing(reply) ? { afterMs: reply.retryAfterMs } : undefined);
+    this.#reply = reply;
+  }
+
+  get reply(): Reply {
+    return this.#reply;
+  }
+}
+
+const isSecret = (id: string | undefined): boolean => id?.startsWith("Secret/") === true;
+
+function faultsOf(reply: Reply, label: string, id: string | undefined): Fault[] {
+  const causes = reply.status === 422 ? causesIn(reply).filter(({ path }) => path.length > 0) : [];
+  if (causes.length > 0) return causes.slice(0, MOST_CAUSES).map((cause) => causeFault(cause, label, id));
+  const code = !isPassing(reply) ? "target-refused" : isOvertaken(reply) ? "conflict" : "unavailable";
+  const said = explanation(reply, id);
+  const answer = [reply.status, stringAt(reply.body, ["reason"])].filter(Boolean).join(" ");
+  return [{ code, ...(id && { id }), message: `${label} answered ${answer}${said && `: ${said}`}` }];
+}
+
+export function causeFault({ path, reason, message }: Cause, label: string, id: string | undefined): Fault {
+  const said = isSecret(id) ? reason : shorten(message);
+  return { code: "target-refused", id, path: toPointer(path), message: `${label} refused it: ${said}` };
+}
+
+// All that is passed on about a Secret: these name users, namespaces, webhooks and fields, and never a value.
+const WITHOUT_VALUES = [
+  /User "[^"]*" cannot \w+ resource "\w+"[^:]{0,120}$/,
+  /namespaces "[\w-]+" not found/,
+  /namespace [\w-]+ because it is being terminated/,
+  /exceeded quota: [\w.-]+/,
+  /(admission|failed calling) webhook "[\w.-]+"( denied the request)?/,
+  /\.[\w.]+: field not declared in schema/,
+  BAD_INPUT,
+];
+
+function explanation(reply: Reply, id: string | undefined): string {
+  const message = messageIn(reply);
+  if (reply.status === 401) return "it does not accept the kubeconfig's credentials";
+  if (reply.status === 404 && !isAbsent(reply)) return "it does not serve that kind or API version";
+  if (reply.status === 415) return "it has no server-side apply, which takes Kubernetes 1.16 or later";
+  if (!isSecret(id)) return shorten(message);
+  return WITHOUT_VALUES.map((part) => part.exec(message)?.[0]).find(Boolean) ?? "";
+}
+
+/** The reply's Warning headers. */
+export function serverWarnings({ warnings }: Reply, id: string): Warning[] {
+  return warnings.map((text) => ({
+    code: "target-warning",
+    id,
+    message: shorten(isSecret(id) ? withoutQuotes(text) : text),
+  }));
+}

@@ -1,0 +1,63 @@
+import { setMaxListeners } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import { isIP } from "node:net";
+import { checkServerIdentity, createSecureContext, type SecureContext } from "node:tls";
+import { misconfigured } from "../kubeconfig.ts";
+import type { Access } from "./access.ts";
+import type { Credential } from "./exec-plugin.ts";
+
+/** One credential and the connections made with it. A client certificate belongs to a connection, so they go together. */
+export interface Session {
+  headers: Access["headers"];
+  connection: https.RequestOptions;
+  /** When to get a new credential, in milliseconds since the epoch. */
+  renewAt: number;
+  close(): void;
+}
+
+// Idle connections close before a load balancer's usual minute.
+const POOL = { keepAlive: true, timeout: 30_000 };
+const RENEW_AHEAD_MS = 10_000;
+
+export async function openSession(access: Access, timeoutMs: number): Promise<Session> {
+  const credential: Credential = access.plugin
+    ? await (await import("./exec-plugin.ts")).runPlugin(access.plugin, timeoutMs)
+    : { ...access.tls, expires: Number.POSITIVE_INFINITY };
+  const { serverName, insecure, ca } = access.tls;
+  const closing = new AbortController();
+  const agent = await agentFor(access, closing.signal);
+  const tls = { secureContext: secureContext(ca, credential), rejectUnauthorized: !insecure };
+  return {
+    headers: { ...access.headers, ...(credential.token && { authorization: `Bearer ${credential.token}` }) },
+    connection: { agent, ...tls, ...(serverName && expecting(serverName)) },
+    // A credential that comes with little time left is still used for a moment, not fetched anew for every call.
+    renewAt: Math.max(credential.expires - RENEW_AHEAD_MS, Math.min(credential.expires, Date.now() + 1000)),
+    close() {
+      agent.destroy();
+      closing.abort();
+    },
+  };
+}
+
+async function agentFor({ server, proxy }: Access, signal: AbortSignal): Promise<http.Agent> {
+  if (!proxy) return server.startsWith("https:") ? new https.Agent(POOL) : new http.Agent(POOL);
+  // The signal ends a tunnel that the proxy never answered, which the agent does not count as its own yet.
+  setMaxListeners(0, signal);
+  return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, { ...POOL, signal });
+}
+
+function secureContext(ca: string | undefined, { cert, key }: Credential): SecureContext {
+  try {
+    return createSecureContext({ ca, cert, key });
+  } catch {
+    throw misconfigured("the kubeconfig's client certificate and key cannot be read, or do not belong together");
+  }
+}
+
+function expecting(name: string): https.RequestOptions {
+  return {
+    servername: isIP(name) ? "" : name,
+    checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+  };
+}

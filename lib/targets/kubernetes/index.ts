@@ -1,0 +1,84 @@
+import type { JsonObject } from "../../definitions/json.ts";
+import { objectOr } from "../../platforms/kubernetes/schema/openapi.ts";
+import type { Labels } from "../../policy/subject.ts";
+import type { KubernetesSettings } from "../settings.ts";
+import type { Deployed, Health, Target } from "../target.ts";
+import { type Access, accessFor } from "./api/access.ts";
+import { Client } from "./api/client.ts";
+import { Cluster } from "./api/cluster.ts";
+import { pathOf } from "./api/discovery.ts";
+import { isAbsent } from "./api/refusal.ts";
+import { survey } from "./api/survey.ts";
+import { inspect } from "./inspect/inspect.ts";
+import { findContext } from "./kubeconfig.ts";
+import { healthOf, rollsOut } from "./objects/health.ts";
+import { metadataOf } from "./objects/metadata.ts";
+import { mapParallel } from "./parallel.ts";
+import { Schemas } from "./schema.ts";
+import { write } from "./write/write.ts";
+
+export function kubernetesTarget(name: string, settings: KubernetesSettings): Target {
+  const readAccess = (): Access => accessFor(findContext(settings));
+  let current: { cluster: Cluster; schemas: Schemas } | undefined;
+
+  /** Each operation reads the kubeconfig again. What was learned about a server is kept while it is the same one. */
+  const connect = (): { cluster: Cluster; schemas: Schemas } => {
+    const access = readAccess();
+    if (current?.cluster.client.access.server !== access.server) {
+      const client = new Client(`target ${name}`, settings.timeoutMs, access, readAccess);
+      const cluster = new Cluster(client, settings.manualManagers ?? []);
+      current = { cluster, schemas: new Schemas(cluster) };
+    }
+    current.cluster.client.use(access);
+    return current;
+  };
+
+  return {
+    // Preconditions stop a late write over a newer one, but nothing stops a late create after a newer deletion.
+    dropsOldRevisions: false,
+    schema: async (ids) => connect().schemas.source(ids),
+    namespaces: async (names) => namespaceLabels(connect().cluster, names),
+    inspect: async (steps, inspection) => inspect(connect().cluster, steps, inspection),
+    write: async (writes, journal) => write(connect().cluster, writes, journal),
+    read: async (id) => read(connect(), id),
+    async health(deployed) {
+      const { cluster } = connect();
+      return mapParallel(deployed, (one) => health(cluster, one));
+    },
+    close: async () => current?.cluster.client.close(),
+  };
+}
+
+/** A Namespace that the user may not read is left out, like one that does not exist. */
+async function namespaceLabels(cluster: Cluster, names: readonly string[]): Promise<Map<string, Labels>> {
+  const located = await Promise.all(names.map((name) => cluster.discovery.locate(`Namespace/${name}`, "v1")));
+  const addresses = located.filter((address) => address !== undefined);
+  const listed = await survey(cluster, addresses);
+  const labels = new Map<string, Labels>();
+  await mapParallel(addresses, async (address) => {
+    let object = listed.get(address.id);
+    if (object === undefined) {
+      const reply = await cluster.client.send({ method: "GET", path: pathOf(address) });
+      object = reply.status === 403 || isAbsent(reply) ? null : cluster.accepted(reply).body;
+    }
+    if (object) labels.set(address.name, objectOr(metadataOf(object).labels) as Labels);
+  });
+  return labels;
+}
+
+async function read(
+  { cluster, schemas }: { cluster: Cluster; schemas: Schemas },
+  id: string,
+): Promise<JsonObject | undefined> {
+  const address = await cluster.locate({ id });
+  const live = address && (await cluster.read(address));
+  if (!live) return undefined;
+  const { asAuthored } = await import("./objects/authored.ts");
+  return asAuthored(live, cluster.manualManagers, await schemas.ofCustomResource(address));
+}
+
+async function health(cluster: Cluster, { id, definition }: Deployed): Promise<Health> {
+  if (!rollsOut(id)) return { id, state: "healthy", message: "has no rollout" };
+  const address = await cluster.locate({ id, definition });
+  return healthOf(id, address && (await cluster.read(address)));
+}

@@ -1,0 +1,49 @@
+import type { Warning } from "../../../definitions/errors.ts";
+import type { JsonObject } from "../../../definitions/json.ts";
+import { stringAt, valueAt } from "../../../definitions/path.ts";
+import { formatId, parseId } from "../../../platforms/kubernetes/ids.ts";
+import { groupOf } from "../../../platforms/kubernetes/kinds.ts";
+import { objectsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
+import type { Step } from "../../target.ts";
+import type { Cluster } from "../api/cluster.ts";
+import { metadataOf } from "../objects/metadata.ts";
+import { mapParallel } from "../parallel.ts";
+
+const AUTOSCALER = "HorizontalPodAutoscaler.autoscaling";
+const MOST_NAMESPACE_LISTS = 16;
+
+/** By id, a warning for each definition that sets `replicas` while an autoscaler does too. */
+export async function autoscalerWarnings(cluster: Cluster, steps: readonly Step[]): Promise<Map<string, Warning>> {
+  const counted = steps.filter(({ definition }) => typeof valueAt(definition, ["spec", "replicas"]) === "number");
+  const namespaces = [...new Set(counted.flatMap(({ id }) => parseId(id).namespace ?? []))];
+  const everywhere = namespaces.length > MOST_NAMESPACE_LISTS ? await list(cluster, "") : undefined;
+  const scopes = everywhere ? [] : namespaces.map((name) => `/namespaces/${encodeURIComponent(name)}`);
+  const listed = everywhere ?? (await mapParallel(scopes, async (scope) => (await list(cluster, scope)) ?? [])).flat();
+
+  const autoscalers = new Map<string, JsonObject | undefined>(
+    listed.map((item) => [`${AUTOSCALER}/${metadataOf(item).namespace}/${metadataOf(item).name}`, item]),
+  );
+  for (const { id, definition } of steps) if (id.startsWith(`${AUTOSCALER}/`)) autoscalers.set(id, definition);
+
+  const ids = new Set(counted.map(({ id }) => id));
+  const warnings = new Map<string, Warning>();
+  for (const [autoscaler, object] of autoscalers) {
+    const target = (field: string): string => stringAt(object, ["spec", "scaleTargetRef", field]) ?? "";
+    const { namespace, name } = parseId(autoscaler);
+    const id = formatId({
+      group: groupOf(target("apiVersion")),
+      kind: target("kind"),
+      namespace,
+      name: target("name"),
+    });
+    const message = `the autoscaler ${name} sets this too, and every write undoes its choice: take replicas out of the source`;
+    if (ids.has(id)) warnings.set(id, { code: "replicas-autoscaled", id, path: "/spec/replicas", message });
+  }
+  return warnings;
+}
+
+/** A user who may not list autoscalers only misses the warning. */
+async function list({ client }: Cluster, scope: string): Promise<JsonObject[] | undefined> {
+  const reply = await client.send({ method: "GET", path: `/apis/autoscaling/v1${scope}/horizontalpodautoscalers` });
+  return reply.ok ? objectsIn(reply.body.items) : undefined;
+}

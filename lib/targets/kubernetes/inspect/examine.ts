@@ -1,0 +1,151 @@
+import { equal, type JsonObject } from "../../../definitions/json.ts";
+import { withValue } from "../../../definitions/path.ts";
+import { facts } from "../../../platforms/kubernetes/facts.ts";
+import type { UnknownFields } from "../../../platforms/platform.ts";
+import { type Finding, TargetError } from "../../target.ts";
+import { ABSENT, deleting, dryRun, type Precondition, preconditionOf } from "../api/calls.ts";
+import type { Reply } from "../api/client.ts";
+import type { Cluster } from "../api/cluster.ts";
+import type { Address } from "../api/discovery.ts";
+import { isAbsent } from "../api/refusal.ts";
+import { toolCopies } from "../objects/assigned.ts";
+import { finalizersOf, isTerminating, metadataOf } from "../objects/metadata.ts";
+import { memoHolds } from "../ownership/memo.ts";
+import { simulate } from "../ownership/simulate.ts";
+import {
+  cannotJudge,
+  contentOf,
+  hasDiscards,
+  leavesAsIs,
+  planUpdate,
+  remember,
+  type Subject,
+  type Trial,
+  tryUpdate,
+  withOwners,
+} from "./trial.ts";
+
+/** What `inspect` tells `write` about one definition. */
+export type Handover = {
+  unknownFields?: UnknownFields;
+  /** Set if one request with this precondition does it all, so that nothing need be read first. */
+  direct?: Precondition;
+  /** Its dry run passed, and the server's warnings were reported. */
+  judged?: boolean;
+  /** It needs other writes of the change to come first. */
+  deferred?: boolean;
+};
+
+/** A finding, with the refusal behind its faults, which the rest of the change may yet excuse. */
+export interface Examined {
+  finding: Finding;
+  refusal?: Reply;
+}
+
+export interface Examination {
+  detailed: boolean;
+  /** From a LIST: its metadata, or null if it does not exist. */
+  listed: JsonObject | null | undefined;
+  tryCreate: (subject: Subject) => Promise<Trial>;
+}
+
+const REREADS = 2;
+
+export async function examine(subject: Subject, examination: Examination, rereads = REREADS): Promise<Examined> {
+  const { cluster, step, address } = subject;
+  const { detailed, listed } = examination;
+  const isKnown = (object: JsonObject): boolean =>
+    !isTerminating(object) && memoHolds(step, address, object, cluster.manualManagers);
+  const unchanged: Examined = { finding: { action: "unchanged", warnings: [], faults: [] } };
+  if (listed && isKnown(listed)) return unchanged;
+  const live = listed === null ? undefined : await cluster.read(address);
+  if (!live || isTerminating(live)) return examineAbsent(subject, live, examination);
+  if (isKnown(live)) return unchanged;
+
+  const owned = await withOwners(subject, live);
+  const plan = planUpdate(subject, owned);
+  const trial = await tryUpdate(subject, owned, plan);
+  const matches = leavesAsIs(trial, live, address);
+  // A write between the read and the dry run would pass for a difference.
+  const wasOvertaken = trial.result && metadataOf(trial.result).resourceVersion !== metadataOf(live).resourceVersion;
+  if (!matches && wasOvertaken && rereads > 0) return examine(subject, examination, rereads - 1);
+
+  const isDirect = trial.result && !plan.owners && plan.held.length === 0;
+  const examined = fromTrial(subject, matches ? "unchanged" : "update", trial, isDirect && preconditionOf(live));
+  const memo = matches ? remember(subject, plan, owned, hasDiscards(trial)) : undefined;
+  if (memo && !equal(memo, step.memo)) examined.finding.memo = memo;
+  if (detailed) {
+    examined.finding.live = viewOf(live, address);
+    examined.finding.expected = viewOf(trial.result ?? simulate(owned, plan), address);
+  }
+  return examined;
+}
+
+/** A Job or a bare Pod that has gone has done its work. */
+export const hasRunAlready = ({ step }: Subject): boolean =>
+  facts(step.id).runsOnce && equal(step.previous, step.definition);
+
+async function examineAbsent(
+  subject: Subject,
+  dying: JsonObject | undefined,
+  examination: Examination,
+): Promise<Examined> {
+  const { id } = subject.step;
+  if (hasRunAlready(subject)) {
+    const message = "is no longer on the target, and is not run again unless its definition changes";
+    return { finding: { action: "unchanged", warnings: [{ code: "already-run", id, message }], faults: [] } };
+  }
+  if (dying && !examination.detailed) throw stillTerminating(id, dying);
+  const trial: Trial = dying
+    ? {
+        faults: [],
+        warnings: [{ code: "terminating", id, message: "is being deleted, and can be created once it is gone" }],
+      }
+    : await examination.tryCreate(subject);
+  const examined = fromTrial(subject, "create", trial, trial.result && ABSENT);
+  if (examination.detailed) examined.finding.expected = viewOf(subject.body, subject.address);
+  return examined;
+}
+
+function fromTrial(
+  subject: Subject,
+  action: Finding["action"],
+  trial: Trial,
+  direct: Precondition | undefined | false,
+): Examined {
+  const { warnings, faults, refusal } = trial;
+  const { unknownFields } = subject;
+  if (cannotJudge(trial)) return { finding: { action, warnings, faults: [], handover: { unknownFields } } };
+  const judged = faults.length === 0 && (trial.result !== undefined || trial.recreates === true);
+  const handover: Handover = { unknownFields, judged, ...(direct && { direct }) };
+  return { finding: { action, warnings, faults, handover }, refusal };
+}
+
+export async function examineDeletion(
+  cluster: Cluster,
+  address: Address | undefined,
+  { detailed, listed, isAlone }: Omit<Examination, "tryCreate"> & { isAlone: boolean },
+): Promise<Examined> {
+  const live = address && listed !== null && (listed && !detailed ? listed : await cluster.read(address));
+  if (!live) return { finding: { action: "unchanged", warnings: [], faults: [] } };
+  const finding: Finding = { action: "delete", warnings: [], faults: [] };
+  if (detailed) finding.live = viewOf(live, address);
+  if (isTerminating(live)) return { finding };
+  finding.handover = { direct: preconditionOf(live) } satisfies Handover;
+  if (isAlone) return { finding };
+  const refusal = await cluster.client.send(dryRun(deleting(address)));
+  if (refusal.ok || isAbsent(refusal) || cannotJudge({ refusal })) return { finding };
+  return { finding: { ...finding, faults: [...cluster.refusal(refusal, address.id).errors] }, refusal };
+}
+
+/** For a diff. Other tools' copies of the object are long, and hold its secrets in a form that masking cannot see. */
+export function viewOf(object: JsonObject, address: Address): JsonObject {
+  const content = contentOf(object, address);
+  return toolCopies(content).reduce((view, path) => withValue(view, path, "(a copy of the object)"), content);
+}
+
+export function stillTerminating(id: string, object: JsonObject): TargetError {
+  const finalizers = finalizersOf(object);
+  const reason = finalizers.length > 0 ? `, waiting for the finalizers ${finalizers.join(", ")}` : "";
+  return new TargetError({ code: "conflict", id, message: `is still being deleted${reason}` }, {});
+}

@@ -1,0 +1,66 @@
+import type { Fault } from "../../../definitions/errors.ts";
+import { equal, isObject, type Json, type JsonObject, own } from "../../../definitions/json.ts";
+import { type Path, toPointer, valueAt } from "../../../definitions/path.ts";
+import { facts } from "../../../platforms/kubernetes/facts.ts";
+import { objectOr, objectsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
+import type { Reply } from "../api/client.ts";
+import { type Cause, causeFault, causesIn } from "../api/refusal.ts";
+import { withoutPaths } from "../objects/assigned.ts";
+
+// The server has no reason code for this. Each kind words it its own way, at the end or after "Forbidden".
+const IMMUTABLE =
+  /\bimmutable\b|may not (be )?(change|update)|can ?not (be )?(change|update|modif|less than)|updates to .{1,300} are forbidden/i;
+
+/** The value that a cause quotes is the user's, and may hold any words. */
+function isImmutable({ reason, message }: Cause): boolean {
+  return IMMUTABLE.test(
+    reason === "FieldValueForbidden" ? message.slice(0, 1000) : message.replace(/^.*["}\]]: /s, ""),
+  );
+}
+
+export const refusesImmutable = (reply: Reply): boolean => reply.status === 422 && causesIn(reply).some(isImmutable);
+
+export function immutableFaults(reply: Reply, label: string, id: string, sent: JsonObject, live: JsonObject): Fault[] {
+  const loss = facts(id).deletionLoses;
+  const remedy = loss ? `--recreate --allow-destroy to delete it, losing ${loss},` : "--recreate to delete it";
+  return causesIn(reply).flatMap((cause): Fault[] => {
+    if (!isImmutable(cause)) return [causeFault(cause, label, id)];
+    return culprits(cause, sent, live).map((path) => ({
+      code: "target-refused",
+      id,
+      path: toPointer(path),
+      message: `${path.join(".")} is immutable: pass ${remedy} and create it anew`,
+    }));
+  });
+}
+
+/** For a StatefulSet, a Pod or a claim, the server blames the whole spec. */
+function culprits({ path, message }: Cause, sent: JsonObject, live: JsonObject): Path[] {
+  if (!equal(path, ["spec"])) return [path];
+  const changed = Object.entries(objectOr(sent.spec))
+    .filter(([name, value]) => !message.includes(`'${name}'`) && !holds(valueAt(live, ["spec", name]), value))
+    .map(([name]) => ["spec", name]);
+  return changed.length > 0 ? changed : [path];
+}
+
+function holds(live: Json | undefined, sent: Json): boolean {
+  if (Array.isArray(sent)) return sent.every((element, index) => holds(valueAt(live, [index]), element));
+  if (isObject(sent)) return Object.entries(sent).every(([name, value]) => holds(own(objectOr(live), name), value));
+  return live === undefined ? !sent : String(live) === String(sent);
+}
+
+/** A Service without the address and ports that its old self holds, which a dry run would find taken. */
+export function withoutHeldAllocations(body: JsonObject, live: JsonObject): JsonObject {
+  if (body.apiVersion !== "v1" || body.kind !== "Service") return body;
+  const [wanted, held] = [objectOr(body.spec), objectOr(live.spec)];
+  const ports = new Set([held.healthCheckNodePort, ...objectsIn(held.ports).map(({ nodePort }) => nodePort)]);
+  const sameAddress =
+    held.clusterIP !== "None" && (wanted.clusterIP ?? valueAt(wanted, ["clusterIPs", 0])) === held.clusterIP;
+  return withoutPaths(body, [
+    ...(sameAddress ? ["clusterIP", "clusterIPs"].map((name) => ["spec", name]) : []),
+    ...(ports.has(wanted.healthCheckNodePort) ? [["spec", "healthCheckNodePort"]] : []),
+    ...objectsIn(wanted.ports).flatMap(({ nodePort }, index) =>
+      ports.has(nodePort) ? [["spec", "ports", index, "nodePort"]] : [],
+    ),
+  ]);
+}

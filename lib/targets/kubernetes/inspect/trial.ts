@@ -1,0 +1,166 @@
+import type { Fault, Warning } from "../../../definitions/errors.ts";
+import { equal, type JsonObject } from "../../../definitions/json.ts";
+import { withValue } from "../../../definitions/path.ts";
+import { facts } from "../../../platforms/kubernetes/facts.ts";
+import type { UnknownFields } from "../../../platforms/platform.ts";
+import type { Step } from "../../target.ts";
+import { applying, creating, deleting, dryRun, rewriting } from "../api/calls.ts";
+import type { Reply } from "../api/client.ts";
+import type { Cluster } from "../api/cluster.ts";
+import type { Address } from "../api/discovery.ts";
+import { messageIn, serverWarnings } from "../api/refusal.ts";
+import { withoutServerMetadata } from "../objects/assigned.ts";
+import { judgeDiscards } from "../objects/discards.ts";
+import { metadataOf } from "../objects/metadata.ts";
+import { inSentOrder } from "../objects/order.ts";
+import { hasRepeatedKey, treeOf } from "../ownership/fields.ts";
+import { entriesOf, fieldsOf, managersOf, SPECLANE } from "../ownership/managers.ts";
+import { memoOf } from "../ownership/memo.ts";
+import { type Plan, planFor } from "../ownership/plan.ts";
+import { simulate } from "../ownership/simulate.ts";
+import { immutableFaults, refusesImmutable, withoutHeldAllocations } from "./immutable.ts";
+
+/** One definition on its way to one cluster. */
+export interface Subject {
+  cluster: Cluster;
+  step: Step;
+  address: Address;
+  /** From `bodyOf`. */
+  body: JsonObject;
+  unknownFields: UnknownFields;
+}
+
+/** What dry runs say about a plan. */
+export interface Trial {
+  /** What the object would become. Absent if the server refused, or would have to make it anew. */
+  result?: JsonObject;
+  /** The server's refusal, which `faults` spells out. */
+  refusal?: Reply;
+  recreates?: boolean;
+  faults: Fault[];
+  warnings: Warning[];
+}
+
+/** A webhook that has side effects makes the server turn every dry run down. */
+export const cannotJudge = ({ refusal }: Pick<Trial, "refusal">): boolean =>
+  refusal?.status === 400 && messageIn(refusal).includes("does not support dry run");
+
+/** An object without what changes by itself. */
+export function contentOf(object: JsonObject, { resource }: Address): JsonObject {
+  const content = withoutServerMetadata(object);
+  return resource.hasStatus ? withValue(content, ["status"], undefined) : content;
+}
+
+export const leavesAsIs = ({ result }: Trial, live: JsonObject, address: Address): boolean =>
+  result !== undefined && equal(contentOf(result, address), contentOf(live, address));
+
+/** The memo for an object that stands as its plan wants it. */
+export function remember(
+  { cluster, step, address }: Subject,
+  plan: Plan,
+  object: JsonObject,
+  discards: boolean,
+): JsonObject {
+  // On the usual object there is only speclane's entry, which is long and need not be read.
+  const isShared = entriesOf(object).some(({ manager }) => manager !== SPECLANE);
+  const manual = isShared ? fieldsOf(managersOf(object, cluster.manualManagers), "manual") : [];
+  // What is discarded today may be kept after an upgrade, so it must be tried each time.
+  const isExact = !discards && plan.held.length === 0;
+  return memoOf(step, address, object, { manual: [...manual, ...plan.held], isExact });
+}
+
+export function planUpdate({ cluster, step, address, body }: Subject, live: JsonObject): Plan {
+  return planFor(step, address, { body, live }, cluster.manualManagers);
+}
+
+/** An object with no `managedFields` gets them at its first apply, so an empty one shows what they will be. */
+export async function withOwners({ cluster, address }: Subject, live: JsonObject): Promise<JsonObject> {
+  if (entriesOf(live).length > 0) return live;
+  const { resource, name } = address;
+  const empty = { apiVersion: resource.apiVersion, kind: resource.kind, metadata: { name } };
+  const reply = await cluster.client.send(dryRun(applying(address, empty)));
+  return reply.ok ? withValue(live, ["metadata", "managedFields"], entriesOf(reply.body)) : live;
+}
+
+function trialOf({ cluster, address, unknownFields }: Subject, body: JsonObject, reply: Reply): Trial {
+  const said = serverWarnings(reply, address.id);
+  if (!reply.ok) return { refusal: reply, faults: [...cluster.refusal(reply, address.id).errors], warnings: said };
+  const { faults, warnings } = judgeDiscards(address.id, body, reply.body, unknownFields);
+  return { result: reply.body, faults, warnings: [...said, ...warnings] };
+}
+
+export async function tryCreate(subject: Subject): Promise<Trial> {
+  const { cluster, address, body } = subject;
+  return trialOf(subject, body, await cluster.client.send(dryRun(applying(address, body))));
+}
+
+/**
+ * A plain create goes through the same validation and admission as an apply, for about two thirds of the server's time.
+ * An apply also refuses unknown fields and repeated keys, so it has the last word unless the answer is spotless.
+ */
+export async function tryCreateCheaply(subject: Subject): Promise<Trial> {
+  const { cluster, address, body } = subject;
+  const trial = trialOf(subject, body, await cluster.client.send(dryRun(creating(address, body))));
+  const known = treeOf(fieldsOf(managersOf(trial.result ?? {}, []), "own"));
+  const isSpotless = trial.faults.length + trial.warnings.length === 0 && known.children.size > 0;
+  return isSpotless && !hasRepeatedKey(body, known) ? trial : tryCreate(subject);
+}
+
+/** Which fields the server discards does not depend on where an object goes, so another name or namespace can tell. */
+export async function tryElsewhere(
+  subject: Subject,
+  place: Partial<Pick<Address, "name" | "namespace">>,
+): Promise<Trial> {
+  const body = { ...subject.body, metadata: { ...metadataOf(subject.body), ...place } };
+  const address = { ...subject.address, ...place };
+  const reply = await subject.cluster.client.send(dryRun(creating(address, body)));
+  return trialOf(subject, body, { ...reply, warnings: [] });
+}
+
+export async function tryUpdate(subject: Subject, live: JsonObject, plan: Plan): Promise<Trial> {
+  const { cluster, step, address } = subject;
+  const { client } = cluster;
+  let reply = await client.send(dryRun(applying(address, plan.body)));
+  // An apply that is invalid beside others' fields may be fine once they are gone.
+  const rewrite = plan.owners && (reply.ok || reply.status === 422) ? simulate(live, plan) : undefined;
+  const wanted = inSentOrder(rewrite ?? reply.body, plan.body);
+  if (wanted !== reply.body)
+    reply = await client.send(dryRun(rewriting(address, live, withBookkeepingOf(live, wanted))));
+  if (!refusesImmutable(reply)) return trialOf(subject, plan.body, reply);
+  if (step.recreate) return tryRecreate({ ...subject, body: plan.body }, live);
+  return { refusal: reply, faults: immutableFaults(reply, client.label, address.id, plan.body, live), warnings: [] };
+}
+
+/** The object with the live one's bookkeeping, so that a patch between the two holds content only. */
+function withBookkeepingOf(live: JsonObject, object: JsonObject): JsonObject {
+  const { labels, annotations, finalizers, ownerReferences } = metadataOf(object);
+  const wanted = Object.entries({ labels, annotations, finalizers, ownerReferences });
+  return wanted.reduce<JsonObject>((rest, [name, value]) => withValue(rest, ["metadata", name], value), {
+    ...object,
+    metadata: metadataOf(live),
+  });
+}
+
+/** Nothing is deleted unless its successor would be accepted. */
+async function tryRecreate(subject: Subject, live: JsonObject): Promise<Trial> {
+  const { cluster, step, address } = subject;
+  const loss = facts(step.id).deletionLoses;
+  if (loss && !step.allowDestroy) {
+    const message = `recreating it loses ${loss}; pass --allow-destroy if you mean it`;
+    return { faults: [{ code: "forbidden", id: step.id, message }], warnings: [] };
+  }
+  const body = withoutHeldAllocations(subject.body, live);
+  // The server finds that the name is taken last of all, after validation and admission.
+  for (const call of [creating(address, body), deleting(address)]) {
+    const reply = await cluster.client.send(dryRun(call));
+    if (!reply.ok && reply.body.reason !== "AlreadyExists") return trialOf(subject, body, reply);
+  }
+  const name = address.name.replace(/.$/u, (last) => (last === "x" ? "y" : "x"));
+  const twin = await tryElsewhere({ ...subject, body }, { name });
+  const message = "is deleted and created anew, as an immutable field changes";
+  const warnings = [{ code: "recreated", id: step.id, message }, ...twin.warnings];
+  return { recreates: true, faults: twin.refusal ? [] : twin.faults, warnings };
+}
+
+export const hasDiscards = ({ warnings }: Pick<Trial, "warnings">): boolean =>
+  warnings.some(({ code }) => code === "field-discarded");

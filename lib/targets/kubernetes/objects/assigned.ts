@@ -1,0 +1,86 @@
+import type { Json, JsonObject } from "../../../definitions/json.ts";
+import { type Path, valueAt, withValue } from "../../../definitions/path.ts";
+import { kindOf } from "../../../platforms/kubernetes/ids.ts";
+import { POD_TEMPLATES } from "../../../platforms/kubernetes/kinds.ts";
+import { objectOr } from "../../../platforms/kubernetes/schema/openapi.ts";
+import { metadataOf } from "./metadata.ts";
+
+const SERVER_METADATA = [
+  ...["uid", "resourceVersion", "generation", "managedFields", "selfLink"],
+  ...["creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"],
+];
+
+export function withoutServerMetadata(object: JsonObject): JsonObject {
+  const metadata = { ...metadataOf(object) };
+  for (const name of SERVER_METADATA) delete metadata[name];
+  return { ...object, metadata };
+}
+
+export const withoutPaths = (object: JsonObject, paths: readonly Path[]): JsonObject =>
+  paths.reduce((rest: JsonObject, path) => withValue(rest, path, undefined), object);
+
+export function podSpecPath(object: JsonObject): string[] | undefined {
+  const kind = kindOf(object);
+  if (kind === "Pod") return ["spec"];
+  const template = kind === "PodTemplate" ? ["template"] : POD_TEMPLATES.get(kind);
+  return template && [...template, "spec"];
+}
+
+function keysMatching(object: Json, path: string[], pattern: RegExp): string[][] {
+  const keys = Object.keys(objectOr(valueAt(object, path)));
+  return keys.filter((key) => pattern.test(key)).map((key) => [...path, key]);
+}
+
+/** The annotations in which kubectl, kapp, Fleet and operators keep a copy of the object, secrets and all. */
+export function toolCopies(object: JsonObject): string[][] {
+  return keysMatching(object, ["metadata", "annotations"], /last-applied|k14s\.io\/original|cattle\.io\/applied$/);
+}
+
+const BOOKKEEPING =
+  /^(deployment\.kubernetes\.io\/|deprecated\.daemonset\.|pv\.kubernetes\.io\/|volume\.(beta\.)?kubernetes\.io\/(storage-provisioner|selected-node)|batch\.kubernetes\.io\/job-tracking|kubernetes\.io\/service-account\.uid|endpoints\.kubernetes\.io\/|autoscaling\.alpha\.kubernetes\.io\/(conditions|current-metrics))/;
+const JOB_LABELS = /^(batch\.kubernetes\.io\/)?(controller-uid|job-name)$/;
+
+const inSpec = (...names: string[]): string[][] => names.map((name) => ["spec", name]);
+
+/** Where the server or one of its controllers chose the value. `managedFields` does not always tell. */
+export function assignedPaths(object: JsonObject): string[][] {
+  const podSpec = podSpecPath(object);
+  return [
+    ["status"],
+    ...keysMatching(object, ["metadata", "annotations"], BOOKKEEPING),
+    ...(podSpec ? [[...podSpec.slice(0, -1), "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"]] : []),
+    ...assignedInKind(object),
+  ];
+}
+
+function assignedInKind(object: JsonObject): string[][] {
+  const spec = objectOr(object.spec);
+  switch (kindOf(object)) {
+    case "Namespace":
+      return [["metadata", "labels", "kubernetes.io/metadata.name"], ...inSpec("finalizers")];
+    case "Service":
+      return inSpec(
+        "clusterIPs",
+        "ipFamilies",
+        "healthCheckNodePort",
+        ...(spec.clusterIP === "None" ? [] : ["clusterIP"]),
+      );
+    case "PersistentVolumeClaim":
+      return valueAt(object, ["metadata", "annotations", "pv.kubernetes.io/bound-by-controller"])
+        ? inSpec("volumeName")
+        : [];
+    case "PersistentVolume":
+      return ["uid", "resourceVersion"].map((name) => ["spec", "claimRef", name]);
+    case "Pod":
+      return inSpec("nodeName", "priority", "preemptionPolicy", "overhead");
+    case "Job.batch":
+      if (spec.manualSelector) return [];
+      return [
+        ...inSpec("selector"),
+        ...keysMatching(object, ["metadata", "labels"], JOB_LABELS),
+        ...keysMatching(object, ["spec", "template", "metadata", "labels"], JOB_LABELS),
+      ];
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,82 @@
+import type { Fault, Warning } from "../../../definitions/errors.ts";
+import { isObject, type Json, type JsonObject, own } from "../../../definitions/json.ts";
+import { type Path, toPointer, valueAt } from "../../../definitions/path.ts";
+import { kindOf } from "../../../platforms/kubernetes/ids.ts";
+import { objectOr } from "../../../platforms/kubernetes/schema/openapi.ts";
+import { whyUnsafeToLose } from "../../../platforms/kubernetes/unsafe-fields.ts";
+import type { UnknownFields } from "../../../platforms/platform.ts";
+
+/** A server leaves zero values out of its answer, so their absence shows nothing. These it would print, had it kept them. */
+const MEANINGFUL_WHEN_ZERO = new Set([
+  ...["hostUsers", "namespaceSelector", "allocateLoadBalancerNodePorts", "ttlSecondsAfterFinished"],
+  ...["backoffLimitPerIndex", "maxFailedIndexes", "sleep"],
+]);
+/** What an export has inside a template, and a server need not store there. */
+const NEVER_STORED = new Set(["creationTimestamp", "status", "apiVersion", "kind"]);
+const ELEMENT_KEYS = ["mountPath", "containerPort", "name"];
+const LONGEST_SEARCH = 100;
+
+/** Whether a server that understood this field would show it. */
+export function wouldShow(name: string, value: Json): boolean {
+  if (value === null || NEVER_STORED.has(name)) return false;
+  if (MEANINGFUL_WHEN_ZERO.has(name)) return true;
+  if (Array.isArray(value)) return value.length > 0;
+  return isObject(value) ? Object.entries(value).some(([key, part]) => wouldShow(key, part)) : Boolean(value);
+}
+
+/** The fields of a request that the server accepted and left out of the object, as it does when a feature gate is off. */
+export function discardedPaths(sent: Json, stored: Json | undefined, path: Path = []): Path[] {
+  if (Array.isArray(sent) && Array.isArray(stored)) return discardedInList(sent, stored, path);
+  if (!isObject(sent) || !isObject(stored)) return [];
+  const found: Path[][] = [];
+  for (const [name, value] of Object.entries(sent)) {
+    const kept = own(stored, name);
+    if (kept === undefined) {
+      if (wouldShow(name, value)) found.push([[...path, name]]);
+    } else if (typeof value === "object") found.push(discardedPaths(value, kept, [...path, name]));
+  }
+  return found.flat();
+}
+
+function identityOf(element: Json): string | undefined {
+  const fields = objectOr(element);
+  const key = ELEMENT_KEYS.find((name) => fields[name]);
+  return key && `${key} ${fields[key]} ${fields.protocol ?? "TCP"}`;
+}
+
+/** Admission and other managers add elements and move them, so position alone does not find a counterpart. */
+function discardedInList(sent: readonly Json[], stored: readonly Json[], path: Path): Path[] {
+  const byIdentity = new Map(stored.map((element) => [identityOf(element), element]));
+  return sent.flatMap((element, index) => {
+    if (!isObject(element)) return [];
+    const here = [...path, index];
+    const identity = identityOf(element);
+    const isInPlace = identity === identityOf(stored[index] ?? null);
+    const counterpart = isInPlace || !identity ? stored[index] : byIdentity.get(identity);
+    // A missing element is a loss only if the list shrank. Otherwise a webhook rewrote its key.
+    if (counterpart === undefined) return stored.length < sent.length ? [here] : [];
+    const lost = discardedPaths(element, counterpart, here);
+    const holdsAll = (other: Json): boolean =>
+      identityOf(other) === identity && discardedPaths(element, other).length === 0;
+    return lost.length > 0 && stored.length <= LONGEST_SEARCH && stored.some(holdsAll) ? [] : lost;
+  });
+}
+
+export interface Discards {
+  warnings: Warning[];
+  faults: Fault[];
+}
+
+export function judgeDiscards(id: string, sent: JsonObject, stored: JsonObject, policy: UnknownFields): Discards {
+  const discards: Discards = { warnings: [], faults: [] };
+  for (const path of discardedPaths(sent, stored)) {
+    const loss = whyUnsafeToLose(kindOf(sent), path, valueAt(sent, path));
+    const place = { id, path: toPointer(path) };
+    const message = `the server accepts this field and then discards it, as when its feature gate is off${loss ? `, so ${loss}` : ""}`;
+    if (policy === "refuse" || (policy === "fit" && loss)) {
+      const advice = "remove it, or pass --unknown-fields drop to deploy without it";
+      discards.faults.push({ code: "invalid-definition", ...place, message: `${message}; ${advice}` });
+    } else discards.warnings.push({ code: "field-discarded", ...place, message });
+  }
+  return discards;
+}

@@ -1,0 +1,112 @@
+import { isObject, type Json, type JsonObject, own } from "../../../definitions/json.ts";
+import { objectOr } from "../../../platforms/kubernetes/schema/openapi.ts";
+
+/**
+ * A place in an object, in the steps that `managedFields` uses: `f:spec` for a field, `k:{"name":"web"}` for a list
+ * element with these keys, and `v:"x"` for one with this value. The root is the empty string.
+ */
+export type Field = string;
+export type Fields = ReadonlySet<Field>;
+
+const SEPARATOR = "\0";
+
+export const child = (parent: Field, step: string): Field => parent + SEPARATOR + step;
+
+export const fieldAt = (names: readonly string[]): Field => names.map((name) => `${SEPARATOR}f:${name}`).join("");
+
+export const stepsOf = (field: Field): string[] => field.split(SEPARATOR).slice(1);
+
+/** Whether the field is one of `roots`, or lies below one. */
+export function isUnder(field: Field, roots: Fields): boolean {
+  for (let end = field.length; end > 0; end = field.lastIndexOf(SEPARATOR, end - 1))
+    if (roots.has(field.slice(0, end))) return true;
+  return false;
+}
+
+export function parseFields(fieldsV1: Json | undefined): Set<Field> {
+  const fields = new Set<Field>();
+  const visit = (node: JsonObject, field: Field): void => {
+    const steps = Object.keys(node);
+    if (field !== "" && (steps.length === 0 || steps.includes("."))) fields.add(field);
+    for (const step of steps) if (step !== ".") visit(objectOr(node[step]), child(field, respell(step)));
+  };
+  visit(objectOr(fieldsV1), "");
+  return fields;
+}
+
+/** Go escapes other characters in JSON than JavaScript does. */
+const respell = (step: string): string =>
+  /^[kv]:.*\\/.test(step) ? step.slice(0, 2) + JSON.stringify(JSON.parse(step.slice(2))) : step;
+
+/** Fields as a tree, to walk beside an object. */
+export interface Tree {
+  /** Whether this node is in the set, and not just on the way to what is. */
+  member: boolean;
+  children: Map<string, Tree>;
+}
+
+export function treeOf(fields: Iterable<Field>): Tree {
+  const root: Tree = { member: false, children: new Map() };
+  for (const field of fields) {
+    let node = root;
+    for (const step of stepsOf(field)) {
+      const next = node.children.get(step) ?? { member: false, children: new Map() };
+      node.children.set(step, next);
+      node = next;
+    }
+    node.member = true;
+  }
+  return root;
+}
+
+export function printFields({ member, children }: Tree): JsonObject {
+  const printed = Object.fromEntries([...children].map(([step, tree]) => [step, printFields(tree)]));
+  return member && children.size > 0 ? { ".": {}, ...printed } : printed;
+}
+
+/** How a list's elements are named, going by the steps known below it. Nothing for a list that is owned whole. */
+export function elementSteps(list: Tree | undefined): ((element: Json) => string) | undefined {
+  const steps = [...(list?.children.keys() ?? [])];
+  if (steps.some((step) => step.startsWith("v:"))) return (element) => `v:${JSON.stringify(element)}`;
+  const known = steps.filter((step) => step.startsWith("k:")).map((step): JsonObject => JSON.parse(step.slice(2)));
+  if (known.length === 0) return undefined;
+  const names = [...new Set(known.flatMap(Object.keys))].sort();
+  const spell = (keys: Json): string =>
+    JSON.stringify(Object.fromEntries(names.map((name) => [name, keyOf(keys, name)])));
+  return (element) => {
+    // A custom kind may default a key, which the definition then leaves out.
+    const given = names.filter((name) => keyOf(element, name) !== undefined);
+    const agrees = (keys: JsonObject): boolean => given.every((name) => keyOf(keys, name) === keyOf(element, name));
+    return `k:${spell((given.length < names.length && known.find(agrees)) || element)}`;
+  };
+}
+
+function keyOf(element: Json, name: string): Json | undefined {
+  return own(objectOr(element), name) ?? (name === "protocol" ? "TCP" : undefined);
+}
+
+/** A map's fields or a keyed list's elements, each with its step. */
+export function partsOf(value: Json | undefined, known: Tree | undefined): [step: string, part: Json][] {
+  if (isObject(value)) return Object.entries(value).map(([name, part]) => [`f:${name}`, part]);
+  const stepOf = Array.isArray(value) && elementSteps(known);
+  return stepOf ? value.map((element) => [stepOf(element), element]) : [];
+}
+
+/** The nodes of `known` that this value has. */
+export function fieldsIn(value: Json, known: Tree, field: Field = "", found = new Set<Field>()): Set<Field> {
+  for (const [step, part] of partsOf(value, known)) {
+    const below = known.children.get(step);
+    if (below) fieldsIn(part, below, child(field, step), found.add(child(field, step)));
+  }
+  return found;
+}
+
+/** Whether two elements of a keyed list share their keys, which only server-side apply refuses. */
+export function hasRepeatedKey(value: Json, known: Tree): boolean {
+  const parts = partsOf(value, known);
+  if (Array.isArray(value) && new Set(parts.map(([step]) => step)).size < parts.length) return true;
+  return parts.some(([step, part]) => {
+    const below = known.children.get(step);
+    return below !== undefined && below.children.size > 0 && hasRepeatedKey(part, below);
+  });
+}

@@ -1,0 +1,47 @@
+import type { JsonObject } from "../../../definitions/json.ts";
+import { objectOr, objectsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
+import { metadataOf } from "../objects/metadata.ts";
+import { type Fields, parseFields } from "./fields.ts";
+
+export const SPECLANE = "speclane";
+/** Holds what speclane wrote from a store that this one knows nothing of. */
+export const EARLIER_SPECLANE = "speclane-earlier";
+/** The server's name for whoever wrote an object before it kept track. */
+export const UNTRACKED = "before-first-apply";
+
+/** `manual` is a person's tool. `other` is taken for a controller, and left alone. */
+export type Role = "own" | "manual" | "other";
+
+/** One entry of `managedFields`. */
+export interface Manager {
+  entry: JsonObject;
+  role: Role;
+  fields: Fields;
+}
+
+export const entriesOf = (object: JsonObject): JsonObject[] => objectsIn(metadataOf(object).managedFields);
+
+export function roleOf({ manager, subresource }: JsonObject, manualManagers: readonly string[]): Role {
+  const name = String(manager);
+  // Taking `kubectl rollout restart`'s annotation away would restart the Pods again.
+  if (subresource || name === "kubectl-rollout") return "other";
+  if (name === SPECLANE) return "own";
+  const matches = (pattern: string): boolean =>
+    pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
+  return ["kubectl*", UNTRACKED, EARLIER_SPECLANE, ...manualManagers].some(matches) ? "manual" : "other";
+}
+
+export function managersOf(object: JsonObject, manualManagers: readonly string[]): Manager[] {
+  return entriesOf(object).map((entry) => {
+    const fieldsV1 = objectOr(entry.fieldsV1);
+    const fields = parseFields(fieldsV1);
+    // Whoever applied a Secret's `stringData` is on record for that, though the keys are stored in `data`.
+    if (object.kind === "Secret" && fieldsV1["f:stringData"])
+      for (const field of parseFields({ "f:data": fieldsV1["f:stringData"] })) fields.add(field);
+    return { entry, role: roleOf(entry, manualManagers), fields };
+  });
+}
+
+export function fieldsOf(managers: readonly Manager[], ...roles: Role[]): Fields {
+  return new Set(managers.filter(({ role }) => roles.includes(role)).flatMap(({ fields }) => [...fields]));
+}

@@ -1,0 +1,72 @@
+import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
+import { withValue } from "../../../definitions/path.ts";
+import { objectOr } from "../../../platforms/kubernetes/schema/openapi.ts";
+import { partsOf, type Tree, treeOf } from "./fields.ts";
+import { fieldsOf, managersOf } from "./managers.ts";
+import type { Plan } from "./plan.ts";
+
+/** Who owns what at and below one place. */
+interface Owners {
+  own?: Tree;
+  others?: Tree;
+  all?: Tree;
+}
+
+/**
+ * What applying a plan would store, before defaults and admission. A dry run cannot follow another, so where the owners
+ * must change first, the server is asked to judge this instead.
+ */
+export function simulate(live: JsonObject, { body, owners }: Plan): JsonObject {
+  const managers = managersOf(owners ? withValue(live, ["metadata", "managedFields"], owners) : live, []);
+  const trees = {
+    own: treeOf(fieldsOf(managers, "own")),
+    others: treeOf(fieldsOf(managers, "manual", "other")),
+    all: treeOf(fieldsOf(managers, "own", "manual", "other")),
+  };
+  return objectOr(merge(live, body, trees));
+}
+
+const below = ({ own, others, all }: Owners, step: string): Owners => ({
+  own: own?.children.get(step),
+  others: others?.children.get(step),
+  all: all?.children.get(step),
+});
+
+function merge(live: Json | undefined, sent: Json, owners: Owners): Json {
+  const isWhole = owners.all !== undefined && owners.all.children.size === 0 && owners.all.member;
+  const present = partsOf(live, owners.all);
+  if (isWhole || present.length === 0 || typeof sent !== "object" || isObject(sent) !== isObject(live)) return sent;
+  if (sent === null) return sent;
+  const wanted = new Map(partsOf(sent, owners.all));
+  const liveParts = new Map(present);
+  // What is not sent stays in front of the same sent element as before.
+  const ahead = new Map<string, [string, Json][]>();
+  let waiting: [string, Json][] = [];
+  for (const [step, part] of present) {
+    if (wanted.has(step)) {
+      ahead.set(step, waiting);
+      waiting = [];
+      continue;
+    }
+    const left = prune(part, below(owners, step), Array.isArray(live));
+    if (left !== undefined) waiting.push([step, left]);
+  }
+  const parts = [...wanted]
+    .flatMap(([step, part]): [string, Json][] => [
+      ...(ahead.get(step) ?? []),
+      [step, merge(liveParts.get(step), part, below(owners, step))],
+    ])
+    .concat(waiting);
+  if (Array.isArray(live)) return parts.map(([, part]) => part);
+  return Object.fromEntries(parts.map(([step, part]) => [step.slice("f:".length), part]));
+}
+
+/** What is left of a part that is not sent. */
+function prune(live: Json, owners: Owners, isElement: boolean): Json | undefined {
+  const { own, others } = owners;
+  if (!own) return live;
+  // An element goes with its owner, even if others set fields in it. A map stays while anyone owns a part of it.
+  if (isElement ? own.member && !others?.member : !others) return undefined;
+  if (own.children.size === 0 || typeof live !== "object" || live === null) return live;
+  return merge(live, Array.isArray(live) ? [] : {}, owners);
+}
