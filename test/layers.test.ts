@@ -30,6 +30,11 @@ const NETWORK_PACKAGES = /redis|bull|undici|fastify|proxy-agent/;
 const IMPORT =
   /^\s*(?:import|export)\b[^;"`]*?\bfrom\s*"([^"]+)"|^\s*import\s*"([^"]+)"|(?:\bimport|\brequire|createRequire\([^)]*\))\(\s*["`]([^"`]+)["`]/gm;
 
+const DEPENDENCIES = Object.keys(JSON.parse(readFileSync(`${ROOT}package.json`, "utf8")).dependencies);
+
+/** Whether users have it too, as they do not have a development dependency. */
+const isInstalled = (name) =>
+  /^(node:|#data\/)/.test(name) || DEPENDENCIES.some((own) => `${name}/`.startsWith(`${own}/`));
 const layerOf = (file) => LAYERS.findIndex((layer) => file.startsWith(`${layer}/`));
 
 function breaches(file, text) {
@@ -40,7 +45,7 @@ function breaches(file, text) {
     const name = match[1] ?? match[2] ?? match[3];
     if (!name.startsWith(".")) {
       const isNetwork = NETWORK_BUILT_INS.test(name) || NETWORK_PACKAGES.test(name);
-      return name === "speclane" || (isPure && isNetwork) ? `${file} imports ${name}` : [];
+      return !isInstalled(name) || (isPure && isNetwork) ? `${file} imports ${name}` : [];
     }
     const imported = posix.join(posix.dirname(file), name);
     return imported.endsWith(".json") || layerOf(imported) >= own ? [] : `${file} imports ${imported}`;
@@ -68,6 +73,7 @@ test.each([
   ["the package's entry point", 'import { render } from "../../index.ts";', "imports index.ts"],
   ["Redis", 'import type { Redis } from "ioredis";', "imports ioredis"],
   ["a network module", 'const https = createRequire(import.meta.url)("node:https");', "imports node:https"],
+  ["a development dependency", 'import fc from "fast-check";', "imports fast-check"],
   ["fetch", "await fetch(url);", "calls fetch"],
 ])("the check catches %s", (_, text, breach) => {
   expect(breaches("lib/policy/example.ts", text)).toEqual([`lib/policy/example.ts ${breach}`]);
