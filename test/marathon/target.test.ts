@@ -292,7 +292,8 @@ test.each(since("1.1"))("%s: an app with a persistent volume keeps its resources
   await apply(resident);
   await apply({ ...resident, cmd: "./serve --new" }, { mode: "replace" });
   expect((await inspect({ ...resident, mem: 128 })).faults).toMatchObject([{ code: "target-refused", path: "/mem" }]);
-  await apply({ ...resident, mem: 128 }, { recreate: true });
+  await expect(apply({ ...resident, mem: 128 }, { recreate: true })).rejects.toThrow("--allow-destroy");
+  await apply({ ...resident, mem: 128 }, { recreate: true, allowDestroy: true });
   expect(fake.app(id).mem).toBe(128);
 });
 

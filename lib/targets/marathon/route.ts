@@ -29,33 +29,30 @@ interface Routing {
 
 export function chooseRoute(step: Step, { live, expected, body }: Update, server: Server): Routing {
   const fixed = changedReservations(live, expected);
-  if (fixed.length > 0) {
-    const problem = "cannot change in an app with persistent volumes";
-    return recreateOrRefuse(
-      step,
-      fixed,
-      problem,
-      "--recreate deletes the app and its volumes' data, and creates it again",
-    );
-  }
+  if (fixed.length > 0) return recreateOrRefuse(step, live, fixed, "cannot change in an app with persistent volumes");
   const stuck = atLeast(server.version, "1.4") ? [] : stuckFields(live, body).map((field) => `/${field}`);
   if (stuck.length === 0) return { route: "app", warnings: [], faults: [] };
   const problem = `cannot be unset through an app on marathon@${server.version}`;
   const group = parentOf(step.id);
   if (!server.rewriteParentGroup) {
-    const byGroup = `the target's rewriteParentGroup setting does it in place by rewriting all apps in ${group}`;
-    return recreateOrRefuse(step, stuck, problem, `${byGroup}, and --recreate by deleting the app first`);
+    const inPlace = `the target's rewriteParentGroup setting does it in place by rewriting all apps in ${group}`;
+    return recreateOrRefuse(step, live, stuck, problem, inPlace);
   }
   const message = `${problem}, so all apps in ${group} are written again`;
   return { route: "group", warnings: stuck.map((path) => ({ code: "group-rewritten", path, message })), faults: [] };
 }
 
-function recreateOrRefuse({ id, recreate }: Step, paths: readonly string[], problem: string, remedy: string): Routing {
-  if (recreate) {
+function recreateOrRefuse(step: Step, live: JsonObject, paths: string[], problem: string, remedy?: string): Routing {
+  const losesData = persistentVolumes(live).length > 0;
+  if (step.recreate && (step.allowDestroy || !losesData)) {
     const message = `${problem}, so the app is deleted and created again`;
     return { route: "recreate", warnings: paths.map((path) => ({ code: "recreated", path, message })), faults: [] };
   }
-  const faults = paths.map((path): Fault => ({ code: "target-refused", id, path, message: `${problem}; ${remedy}` }));
+  const deletion = losesData
+    ? "--recreate with --allow-destroy deletes the app and its volumes' data"
+    : "--recreate deletes the app";
+  const message = [problem, remedy, `${deletion}, and creates it again`].filter(Boolean).join("; ");
+  const faults = paths.map((path): Fault => ({ code: "target-refused", id: step.id, path, message }));
   return { route: "app", warnings: [], faults };
 }
 
