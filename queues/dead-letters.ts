@@ -1,5 +1,5 @@
 import { type Fault, refuseIfAny, SpeclaneError } from "../lib/definitions/errors.ts";
-import type { Head, Header } from "../lib/pipeline/work.ts";
+import type { Caller, Head, Header } from "../lib/pipeline/work.ts";
 import type { Admissible } from "../lib/store/admissions.ts";
 import type { ChangeRecord } from "../lib/store/changes.ts";
 import { admit } from "./admission.ts";
@@ -22,18 +22,18 @@ export async function listDeadLetters({ store, queues }: Pick<Services, "store" 
 export async function retryDeadLetter(
   services: Services,
   dead: ChangeRecord,
-  actor: string,
-  force: boolean,
+  { force, actor, caller }: { force: boolean; actor?: string; caller?: Caller },
 ): Promise<string> {
-  const again = await prepareAgain(services, dead.header);
+  const again = await prepareAgain(services, dead.header, caller);
   const standsAt = force ? undefined : (dead.header.standsAt ?? dead.seq);
   const header: Header = {
     ...again.header,
     id: newChangeId(),
-    actor,
+    actor: caller?.name ?? actor ?? again.header.actor,
+    limitedTo: caller?.namespaces ?? again.header.limitedTo,
     retryOf: dead.header.id,
-    standsAt,
     run: undefined,
+    standsAt,
   };
   if (standsAt !== undefined) await refuseIfOvertaken(services, again, standsAt);
   // The idempotency key stays with the first change, which is what its sender asked about.
@@ -42,11 +42,11 @@ export async function retryDeadLetter(
   return id;
 }
 
-async function prepareAgain(services: Services, header: Header): Promise<Admissible> {
+async function prepareAgain(services: Services, header: Header, caller?: Caller): Promise<Admissible> {
   const input = await services.store.changes.input(header.id);
   if (!input) throw new SpeclaneError("not-found", `change ${header.id} is not a dead letter`);
   if (Array.isArray(input)) return admissibleOf(services.catalog, header, input);
-  return prepare(services, checkRequest(input.unadmitted));
+  return prepare(services, checkRequest(input.unadmitted), caller);
 }
 
 /** A first look, to refuse at once. The resolve stage looks again once it is the retry's turn. */

@@ -29,13 +29,13 @@ export interface ServiceOptions {
   log: Logger;
   /**
    * A `worker` sits out Redis's outages. A `server` waits for Redis at the start, and later refuses requests while it
-   * is down. A `command` always refuses, and a `client` is a command that may go by the workers' configuration.
+   * is down. A `client` always refuses, and if it has no configuration file it goes by that of the workers.
    */
-  role: "worker" | "server" | "command" | "client";
+  role: "worker" | "server" | "client";
 }
 
 export async function openServices({ address, config, log, role }: ServiceOptions): Promise<Services> {
-  const onOutage = role === "worker" || role === "server" ? (cause: string): void => log.error(cause) : undefined;
+  const onOutage = role === "client" ? undefined : (cause: string): void => log.error(cause);
   const redis = await connect(address, { patient: role === "worker", tls: config.redis, onOutage });
   // Every queue and worker on this connection listens for its errors.
   redis.setMaxListeners(0);

@@ -37,7 +37,10 @@ export async function sentSources(
 }
 
 /** What is stored now. A definition that has been deleted meanwhile stays deleted. */
-export function storedSources(header: Header, stored: ReadonlyMap<string, Stored>): Sources {
+export function storedSources(
+  header: Pick<Header, "mode" | "afterLateWrite">,
+  stored: ReadonlyMap<string, Stored>,
+): Sources {
   const sources: Sources = { wanted: [], deletions: [] };
   for (const [id, { head, current }] of stored) {
     // A repair puts back what was deployed. Only a re-apply rolls new policies out.

@@ -1,0 +1,15 @@
+import { SpeclaneError, type Warning } from "../lib/definitions/errors.ts";
+import { readInput } from "../lib/definitions/files.ts";
+import { compilePolicies, type PolicySet } from "../lib/policy/policy-set.ts";
+
+/** Reads and checks the policies in a file or a folder. Faults and warnings name their file and line. */
+export async function readPolicies(path: string): Promise<{ set: PolicySet; warnings: Warning[] }> {
+  const input = await readInput([path]);
+  const located = <Item extends Warning>(item: Item): Item => ({ ...input.locate(item), index: undefined });
+  try {
+    const set = await compilePolicies(input.documents);
+    return { set, warnings: [...input.warnings, ...set.warnings.map(located)] };
+  } catch (error) {
+    throw error instanceof SpeclaneError ? new SpeclaneError(error.errors.map(located)) : error;
+  }
+}

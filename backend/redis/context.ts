@@ -1,0 +1,79 @@
+import { SpeclaneError } from "../../lib/definitions/errors.ts";
+import { isInReach } from "../../lib/pipeline/access.ts";
+import type { ChangeSummary } from "../../lib/pipeline/change.ts";
+import type { Caller } from "../../lib/pipeline/work.ts";
+import type { Platform } from "../../lib/platforms/platform.ts";
+import { platformOf } from "../../lib/platforms/registry.ts";
+import type { ChangeRecord } from "../../lib/store/changes.ts";
+import { resolveIds } from "../../queues/naming.ts";
+import type { Services } from "../../queues/services.ts";
+import type { Paging, Selection } from "../backend.ts";
+
+export interface Context extends Services {
+  /** Absent for someone who reaches Redis directly, and so may do anything. */
+  caller?: Caller;
+}
+
+/** One target, as this caller may see it. */
+export interface Scope {
+  target: string;
+  platform: Platform;
+  reaches(id: string): boolean;
+}
+
+export function scopeOf({ catalog, caller }: Context, name: string | undefined): Scope {
+  const facts = catalog.find(name, caller);
+  const platform = platformOf(facts.platform);
+  return { target: facts.name, platform, reaches: (id) => isInReach(platform, caller?.namespaces, id) };
+}
+
+/** The named target, or every one. */
+export function scopesOf(context: Context, name: string | undefined): Scope[] {
+  const names = name === undefined ? context.catalog.list(context.caller).map((target) => target.name) : [name];
+  return names.sort().map((each) => scopeOf(context, each));
+}
+
+/** The whole ids for what was typed. */
+export async function idsOf(context: Context, scope: Scope, { ids = [], namespace }: Selection): Promise<string[]> {
+  const { target, platform } = scope;
+  // Reading a definition must not need the kubeconfig that wrote it.
+  const defaultNamespace = await context.catalog.defaultNamespace(target).catch(() => "default");
+  const resolved = await resolveIds(context.store.definitions, target, platform, { namespace, defaultNamespace }, ids);
+  const outside = resolved.find((id) => !scope.reaches(id));
+  if (outside === undefined) return resolved;
+  throw new SpeclaneError("forbidden", "is outside this token's namespaces", { id: outside });
+}
+
+/** When a group is sought on every target, a name that only some platforms allow is no mistake. */
+export async function membersOf(
+  { store }: Context,
+  { target, platform }: Scope,
+  group: string,
+  onEveryTarget: boolean,
+): Promise<string[]> {
+  try {
+    return await store.definitions.members(target, platform.groupName(group), platform.enclosingGroups !== undefined);
+  } catch (error) {
+    if (onEveryTarget && error instanceof SpeclaneError) return [];
+    throw error;
+  }
+}
+
+/** A token limited to namespaces sees its own changes, and others' that are known to stay inside them. */
+export function maySee({ caller }: Context, { header, ids }: ChangeRecord<ChangeSummary>): boolean {
+  if (caller?.targets && !caller.targets.includes(header.target)) return false;
+  if (!caller?.namespaces || (header.limitedTo && header.actor === caller.name)) return true;
+  const platform = platformOf(header.platform);
+  return !header.wholeGroup && ids.length > 0 && ids.every((id) => isInReach(platform, caller.namespaces, id));
+}
+
+const USUAL_PAGE = 100;
+const LARGEST_PAGE = 1000;
+
+export function pageSize({ limit = USUAL_PAGE }: Paging): number {
+  return Math.max(1, Math.min(limit, LARGEST_PAGE));
+}
+
+export function badCursor(): SpeclaneError {
+  return new SpeclaneError("invalid-input", "the cursor is not one that an earlier page gave");
+}

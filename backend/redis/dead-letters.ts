@@ -1,0 +1,61 @@
+import { SpeclaneError } from "../../lib/definitions/errors.ts";
+import { isObject, type Json } from "../../lib/definitions/json.ts";
+import { MASK, type Masker } from "../../lib/definitions/secrets.ts";
+import type { Change } from "../../lib/pipeline/change.ts";
+import type { ChangeRecord, Input } from "../../lib/store/changes.ts";
+import { listDeadLetters, retryDeadLetter } from "../../queues/dead-letters.ts";
+import { REQUEST_SCHEMA } from "../../queues/request.ts";
+import type { DeadLetter } from "../backend.ts";
+import { recordOf } from "./changes.ts";
+import type { Context } from "./context.ts";
+
+export async function deadLetter(context: Context, id: string): Promise<DeadLetter> {
+  const record = await recordOf(context, id);
+  const input = await context.store.changes.input(id);
+  if (!input || record.view.endedAt === undefined) throw notOpen(record);
+  return { ...record.view, input: shown(record, input, context.masker) };
+}
+
+export async function retry(
+  context: Context,
+  id: string,
+  { force = false, actor }: { force?: boolean; actor?: string } = {},
+): Promise<Change> {
+  const record = await recordOf(context, id);
+  if (!record.view.deadLetter) throw notOpen(record);
+  const retried = await retryDeadLetter(context, record, { force, actor, caller: context.caller });
+  return (await recordOf(context, retried)).view;
+}
+
+export async function discard(context: Context, id: string): Promise<void> {
+  const record = await recordOf(context, id);
+  if (!(await context.store.changes.discard(id))) throw notOpen(record);
+  await listDeadLetters(context);
+}
+
+function notOpen({ view }: ChangeRecord): SpeclaneError {
+  if (view.retriedAs) return new SpeclaneError("conflict", `change ${view.id} has been retried as ${view.retriedAs}`);
+  return new SpeclaneError("not-found", `change ${view.id} is not an open dead letter`);
+}
+
+function shown({ header }: ChangeRecord, input: Input, masker: Masker): Json {
+  if (!Array.isArray(input)) return shownOfUnadmitted(input.unadmitted, masker);
+  const { target, mode, group, namespace, allowDestroy, adopt, recreate, unknownFields, actor } = header;
+  const definitions = input.map(({ id, definition }) => (definition ? masker.mask(definition) : id));
+  const envelope = { target, mode, group, namespace, allowDestroy, adopt, recreate, unknownFields, actor, definitions };
+  return Object.fromEntries(Object.entries(envelope).filter(([, value]) => value !== undefined)) as Json;
+}
+
+/** Where the shape is wrong there is no telling what is secret, so only what is known to be harmless shows. */
+function shownOfUnadmitted(data: Json, masker: Masker): Json {
+  if (!isObject(data)) return MASK;
+  const definition = (item: Json): Json => {
+    const isRecognizable = isObject(item) && (typeof item.kind === "string" || typeof item.id === "string");
+    return isRecognizable ? masker.mask(item) : MASK;
+  };
+  const field = (name: string, value: Json): Json => {
+    if (name === "definitions") return Array.isArray(value) ? value.map(definition) : definition(value);
+    return Object.hasOwn(REQUEST_SCHEMA.properties, name) && typeof value !== "object" ? value : MASK;
+  };
+  return Object.fromEntries(Object.entries(data).map(([name, value]) => [name, field(name, value)]));
+}

@@ -1,0 +1,89 @@
+import { type Fault, SpeclaneError, type Warning } from "../../lib/definitions/errors.ts";
+import { isLive } from "../../lib/pipeline/groups.ts";
+import { normalizeAll } from "../../lib/pipeline/normalize.ts";
+import { placed } from "../../lib/pipeline/pace.ts";
+import { scrubbed } from "../../lib/pipeline/results.ts";
+import { diff, maskPatch } from "../../lib/resolve/diff.ts";
+import { readableDiff } from "../../lib/resolve/readable-diff.ts";
+import { inBatches } from "../../lib/store/keyspace.ts";
+import type { Step } from "../../lib/targets/target.ts";
+import { storedSources } from "../../workers/sources.ts";
+import type { DriftReport, Selection } from "../backend.ts";
+import { type Context, idsOf, membersOf, type Scope, scopeOf, scopesOf } from "./context.ts";
+
+const CHECKED_AT_ONCE = 1000;
+
+/** Drift is whatever a repair would change. */
+export async function drift(context: Context, selection: Selection): Promise<DriftReport> {
+  const report: DriftReport = { checked: 0, drifted: [], warnings: [] };
+  const scopes = selection.ids?.length ? [scopeOf(context, selection.target)] : scopesOf(context, selection.target);
+  for (const scope of scopes) {
+    for (const ids of inBatches(await selected(context, scope, selection), CHECKED_AT_ONCE))
+      await check(context, scope, ids, report);
+  }
+  if (report.checked === 0 && report.warnings.length === 0 && selection.group !== undefined) {
+    throw new SpeclaneError("not-found", `there is no group ${selection.group}`);
+  }
+  return report;
+}
+
+async function selected(context: Context, scope: Scope, selection: Selection): Promise<string[]> {
+  const { definitions } = context.store;
+  if (selection.ids?.length) {
+    const ids = await idsOf(context, scope, selection);
+    const heads = await definitions.heads(scope.target, ids);
+    const id = ids.find((each) => !isLive(heads.get(each)));
+    if (id === undefined) return ids;
+    throw new SpeclaneError("not-found", `is not a definition of target ${scope.target}`, { id });
+  }
+  const { group, namespace } = selection;
+  const ids =
+    group === undefined
+      ? await definitions.ids(scope.target)
+      : await membersOf(context, scope, group, selection.target === undefined);
+  return ids.filter(
+    (id) => scope.reaches(id) && (namespace === undefined || scope.platform.facts(id).namespace === namespace),
+  );
+}
+
+async function check(
+  { store, targets, masker }: Context,
+  scope: Scope,
+  ids: string[],
+  report: DriftReport,
+): Promise<void> {
+  const target = await targets.open(scope.target);
+  const stored = await store.definitions.load(scope.target, ids);
+  const unfit: Fault[] = [];
+  const dialect = await store.dialects.of(await target.schema(ids));
+  const { drafts } = await normalizeAll(dialect, storedSources({ mode: "repair" }, stored).wanted, unfit);
+  report.warnings.push(
+    ...unfit.map((fault): Warning => ({ ...fault, code: "not-checked", message: `not checked: ${fault.message}` })),
+  );
+
+  const steps = drafts.map(({ id, definition }): Step => {
+    const { head, current } = stored.get(id) ?? {};
+    return { id, definition, previous: current?.rendered, memo: head?.memo, mode: "repair", recreate: false };
+  });
+  const findings = await target.inspect(steps, { detailed: true });
+  for (const [i, { id, definition }] of drafts.entries()) {
+    const finding = findings[i];
+    if (!finding) continue;
+    report.checked++;
+    if (finding.action === "unchanged") continue;
+    const { live, expected } = finding;
+    const obstacles = finding.faults.map(
+      (fault): Warning => ({ ...fault, code: "fix-refused", message: `a fix would be refused: ${fault.message}` }),
+    );
+    report.warnings.push(
+      ...scrubbed(obstacles, [definition, live ?? {}], masker).map((warning) => placed(warning, { id })),
+    );
+    report.drifted.push({
+      target: scope.target,
+      id,
+      state: finding.action === "create" ? "missing" : "edited",
+      patch: maskPatch(diff(live, expected), expected, masker),
+      diff: readableDiff(live, expected, masker),
+    });
+  }
+}
