@@ -38,7 +38,7 @@ export interface Warning extends Place {
 
 /** One line: `app.yaml:12: Deployment.apps/shop/web /spec/replicas: must be an integer`. */
 export function describe({ file, line, id, path, message }: Fault | Warning): string {
-  const position = [file, line].filter((part) => part !== undefined).join(":");
+  const position = line === undefined ? file : file === undefined ? `line ${line}` : `${file}:${line}`;
   const subject = [id, path].filter(Boolean).join(" ");
   return [position, subject, message].filter(Boolean).join(": ");
 }

@@ -26,6 +26,8 @@ export const PAST_LIMIT = {
 
 /** How many faults, or warnings, one document reports. */
 export const MAX_REPORTS = 100;
+/** A file with this many faults is read no further. */
+export const MAX_FAULTS = 1000;
 
 export const INEXACT_INTEGER = "an integer past 2^53 cannot be held exactly; quote it if the field takes a string";
 

@@ -1,6 +1,6 @@
 import { type Fault, type Place, refuseIfAny, SpeclaneError, type Warning } from "./errors.ts";
 import { isObject, type Json, type JsonObject } from "./json.ts";
-import { LIMITS, PAST_LIMIT } from "./limits.ts";
+import { LIMITS, MAX_FAULTS, PAST_LIMIT } from "./limits.ts";
 import { whyNoDefinition } from "./recognize.ts";
 import { tryYaml } from "./yaml.ts";
 
@@ -40,7 +40,7 @@ export function readEntries(text: string, file?: string): Entries {
   const entries: Entry[] = [];
   for (const [index, root] of documents.entries())
     for (const [document, at] of flatten(root, "")) {
-      if (entries.length + faults.length >= LIMITS.documents + 1) break;
+      if (entries.length > LIMITS.documents || faults.length >= MAX_FAULTS) break;
       const message = whyNoDefinition(document);
       if (message !== undefined) faults.push({ code: "invalid-input", message, ...place(file, lineOf(index, at)) });
       else if (isObject(document)) entries.push({ document, file, lineOf: (pointer) => lineOf(index, at + pointer) });

@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from "./json.ts";
+import { NO_COMMENTS } from "./yaml-causes.ts";
 
 /** A Marathon fragment may have no id, so any field of an app or a group marks a document as Marathon's. */
 const MARATHON_FIELDS = new Set(
@@ -33,6 +34,7 @@ const LOOKALIKES: readonly (readonly [(document: JsonObject) => boolean, string]
     ({ apiVersion, kind }) => apiVersion === "v1" && kind === "Config",
     "is a kubeconfig, not a definition; keep it apart from the definitions",
   ],
+  [({ kind }) => kind === "List", "a List needs items, as a list of definitions"],
   [
     (document) => isUntyped(document) && isObject(document.targets),
     "is speclane's configuration, not a definition; name it with --config",
@@ -49,6 +51,7 @@ export function apiGroup({ apiVersion }: JsonObject): string | undefined {
 
 /** Why a document is neither a Kubernetes object nor Marathon's, if it is not. */
 export function whyNoDefinition(document: Json): string | undefined {
+  if (typeof document === "string" && /^\/[/*]/.test(document)) return NO_COMMENTS;
   if (!isObject(document)) return `expected a definition, which is a map of fields, but found ${typeName(document)}`;
   const lookalike = LOOKALIKES.find(([matches]) => matches(document));
   if (lookalike) return lookalike[1];

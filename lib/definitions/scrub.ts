@@ -28,7 +28,7 @@ export function removeValues(text: string, values: ReadonlySet<string>): string 
   const pieces = piecesOf(text);
   for (const match of text.matchAll(EXCERPT)) hidden.fill(1, match.index, match.index + match[0].length);
   for (const value of [MASK, ...values])
-    for (const spelling of spellingsOf(value)) {
+    for (const spelling of spellingsOf(value, text.length)) {
       markWhole(text, spelling, hidden);
       for (let i = 0; i + PIECE <= spelling.length; i += PIECE_STEP) {
         const piece = spelling.slice(i, i + PIECE);
@@ -55,7 +55,7 @@ function piecesOf(text: string): Map<string, number[]> {
 function markWhole(text: string, value: string, hidden: Uint8Array): void {
   for (let at = text.indexOf(value); at >= 0; ) {
     const end = at + value.length;
-    const isMeant = standsAlone(value, text.slice(Math.max(0, at - 8), at), text.slice(end, end + 2));
+    const isMeant = standsAlone(value, text.slice(Math.max(0, at - 8), at), text.slice(end, end + 4));
     if (isMeant) hidden.fill(1, at, end);
     at = text.indexOf(value, isMeant ? end : at + 1);
   }
@@ -65,16 +65,19 @@ function standsAlone(value: string, before: string, after: string): boolean {
   if (value.length >= DISTINCTIVE_LENGTH) return true;
   if (/^[\p{L}\p{N}]/u.test(after)) return false;
   if (value.length >= WORD_LENGTH) return !/(?<!\\)[\p{L}\p{N}]$/u.test(before);
-  if (/["'`]$/.test(before)) return /^\\*["'`]?$|^\\?["'`]/.test(after) && after !== "";
+  if (/["'`]$/.test(before)) return /^\\*["'`]/.test(after);
   return /(?:[:=]|value: |got )$/.test(before);
 }
 
-function spellingsOf(value: string): Set<string> {
+/** The costlier spellings are made only of as many bytes as a message of this length could quote. */
+function spellingsOf(value: string, messageLength: number): Set<string> {
   const encodings = [Buffer.from(value)];
-  if (/^[A-Za-z\d+/\s]+={0,2}\s*$/.test(value)) encodings.push(Buffer.from(value, "base64"));
-  const texts = encodings.filter((bytes) => isUtf8(bytes)).map(String);
-  const escaped = texts.flatMap((text) => [text, text.trim()]).flatMap(escapesOf);
-  const spellings = new Set([...escaped, ...escaped.map(jsonEscaped), ...encodings.flatMap(byteSpellingsOf)]);
+  if (/^[A-Za-z\d+/]+={0,2}$/.test(value.replace(/[\r\n]/g, ""))) encodings.push(Buffer.from(value, "base64"));
+  const head = (bytes: Buffer): Buffer => bytes.subarray(0, 4 * messageLength);
+  const readable = encodings.filter((bytes) => isUtf8(bytes));
+  const heads = readable.map((bytes) => String(head(bytes))).flatMap((text) => [text, text.trim()]);
+  const texts = [...readable.map(String), ...heads.flatMap(escapesOf)];
+  const spellings = new Set([...texts, ...texts.map(jsonEscaped), ...encodings.map(head).flatMap(byteSpellingsOf)]);
   spellings.delete("");
   return spellings;
 }

@@ -7,8 +7,8 @@ export const MASK = "(masked by speclane)";
 export interface Search {
   /** Whether a variable of this name holds a secret. */
   isSecretName(name: string): boolean;
-  /** What to put in a secret value's place. */
-  replace(secret: Json): Json;
+  /** What to put in a secret value's place. Where that is an annotation with a document in it, `copy` is the document. */
+  replace(secret: Json, copy?: Json): Json;
 }
 
 /** Annotations in which tools keep a copy of the object, some of them compressed. */
@@ -74,45 +74,38 @@ function replaceEnv(env: Json, search: Search): Json {
   if (isObject(env))
     return mapFields(env, (value, name) => {
       const isReference = isObject(value) && (typeof value.secret === "string" || isObject(value.valueFrom));
-      return !isReference && !ENV_FIELDS.has(name) && search.isSecretName(name) ? hide(value, search) : value;
+      return !isReference && search.isSecretName(name) ? hide(value, search) : value;
     });
   if (!Array.isArray(env)) return env;
   return mapItems(env, (item) => {
-    if (typeof item !== "string") return isObject(item) ? replaceEnv(item, search) : item;
+    if (typeof item !== "string") return isObject(item) && item.name === undefined ? replaceEnv(item, search) : item;
     const sign = item.indexOf("=");
     return sign > 0 && search.isSecretName(item.slice(0, sign)) ? search.replace(item) : item;
   });
 }
-
-/** The fields of a Kubernetes variable, which are no variables' names whatever the patterns match. */
-const ENV_FIELDS = new Set(["name", "value", "valueFrom", "$patch"]);
 
 function replaceCopies(metadata: JsonObject, secret: JsonObject | undefined, search: Search, depth: number): Json {
   if (!isObject(metadata.annotations)) return metadata;
   const values = secret === undefined ? [] : distinctiveValues(secret);
   const annotations = mapFields(metadata.annotations, (text, key) => {
     if (typeof text !== "string" || text === "") return text;
-    const copy = parseCopy(text);
-    const holdsAny = copy === undefined ? COPIES.has(key) : holdsSecrets(copy, secret !== undefined, search, depth);
-    return holdsAny || values.some((value) => text.includes(value)) ? search.replace(text) : text;
+    const copy = parseCopy(text, secret !== undefined);
+    const holdsAny = copy === undefined ? COPIES.has(key) : holdsSecrets(copy, search, depth);
+    return holdsAny || values.some((value) => text.includes(value)) ? search.replace(text, copy) : text;
   });
   return annotations === metadata.annotations ? metadata : { ...metadata, annotations };
 }
 
-function holdsSecrets(copy: Json, ofSecret: boolean, { isSecretName }: Search, depth: number): boolean {
-  let found = false;
-  const replace = (value: Json): Json => {
-    found = true;
-    return value;
-  };
-  if (ofSecret && isObject(copy)) replaceInObject(copy, true, { isSecretName, replace }, depth + 1);
-  else replaceSecrets(copy, { isSecretName, replace }, depth + 1);
-  return found;
+function holdsSecrets(copy: Json, { isSecretName }: Search, depth: number): boolean {
+  return replaceSecrets(copy, { isSecretName, replace: () => null }, depth + 1) !== copy;
 }
 
-export function parseCopy(text: string): Json | undefined {
+/** Some tools leave the header out of their copy. */
+function parseCopy(text: string, ofSecret: boolean): Json | undefined {
+  if (!/^\s*[[{]/.test(text)) return undefined;
   try {
-    return /^\s*[[{]/.test(text) ? JSON.parse(text) : undefined;
+    const copy: Json = JSON.parse(text);
+    return ofSecret && isObject(copy) ? { kind: "Secret", ...copy } : copy;
   } catch {
     return undefined;
   }

@@ -1,6 +1,6 @@
 import type { Json } from "./json.ts";
 import { removeValues } from "./scrub.ts";
-import { MASK, parseCopy, replaceSecrets } from "./secret-places.ts";
+import { MASK, replaceSecrets, type Search } from "./secret-places.ts";
 
 export { MASK } from "./secret-places.ts";
 export { unmask } from "./unmask.ts";
@@ -23,22 +23,17 @@ export class Masker {
   }
 
   /** As `mask`, with a stand-in of the caller's choice for each secret. */
-  replace<T extends Json>(value: T, replace: (secret: Json) => Json): T {
+  replace<T extends Json>(value: T, replace: Search["replace"]): T {
     return replaceSecrets(value, { isSecretName: this.isSecretName, replace }) as T;
   }
 
   /** A target's message without the secret values of the documents it was sent. */
   scrub(text: string, documents: readonly Json[]): string {
     const values = new Set<string>();
-    const collect = (secret: Json): Json => {
-      for (const value of textsIn(secret)) {
-        if (value === "" || value === MASK || values.has(value)) continue;
-        values.add(value);
-        // A copy in an annotation may hold older values than the document does.
-        this.replace(parseCopy(value) ?? null, collect);
-        const assigned = /^\w+=(?!=*$)(.+)/s.exec(value)?.[1];
-        if (assigned !== undefined) values.add(assigned);
-      }
+    const collect = (secret: Json, copy?: Json): Json => {
+      // Of a copy in an annotation, only the secrets count. They may be older than the document's own.
+      if (copy !== undefined) this.replace(copy, collect);
+      else for (const value of textsIn(secret)) values.add(value).add(value.replace(/^\w+=(?!=*$)/, ""));
       return secret;
     };
     for (const document of documents) this.replace(document, collect);

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Fault } from "./errors.ts";
 import { isObject, type Json, type JsonObject, own, put } from "./json.ts";
-import { type Path, toPointer, valueAt, withValue } from "./path.ts";
+import { type Path, toPointer, valueAt } from "./path.ts";
 import { isSecret, MASK, mapFields } from "./secret-places.ts";
 
 /** What each stored definition has at one place. */
@@ -77,18 +77,24 @@ function inBothEncodings(stored: Json | undefined, sent: JsonObject): Json | und
     const isKnown = typeof encoded === "string" && encoded !== MASK;
     if (isKnown && own(stringData, key) === undefined) put(stringData, key, Buffer.from(encoded, "base64").toString());
   }
-  return { ...stored, data, stringData };
+  // A mask in place of a whole map stands for that map as it was stored.
+  return { ...stored, ...(isObject(sent.data) && { data }), ...(isObject(sent.stringData) && { stringData }) };
 }
 
 /** Bytes that are not text would be damaged in `stringData`, so a mask that stands for such bytes moves to `data`. */
 function withBytesInData(sent: JsonObject, candidates: Candidates): JsonObject {
-  let secret = sent;
-  for (const [key, value] of Object.entries(mapOf(sent.stringData))) {
-    if (value !== MASK) continue;
+  const holdsBytes = (key: string): boolean => {
     const holder = candidates.find((other) => valueAt(other, ["stringData", key]) ?? valueAt(other, ["data", key]));
     const encoded = valueAt(holder, ["stringData", key]) === undefined ? valueAt(holder, ["data", key]) : undefined;
-    if (typeof encoded === "string" && encoded !== MASK && !isUtf8(Buffer.from(encoded, "base64")))
-      secret = withValue(withValue(secret, ["stringData", key], undefined), ["data", key], MASK);
+    return typeof encoded === "string" && encoded !== MASK && !isUtf8(Buffer.from(encoded, "base64"));
+  };
+  const stringData = { ...mapOf(sent.stringData) };
+  const moved = Object.keys(stringData).filter((key) => stringData[key] === MASK && holdsBytes(key));
+  if (moved.length === 0) return sent;
+  const data = { ...mapOf(sent.data) };
+  for (const key of moved) {
+    delete stringData[key];
+    put(data, key, MASK);
   }
-  return secret;
+  return { ...sent, data, stringData };
 }

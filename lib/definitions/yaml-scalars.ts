@@ -35,7 +35,8 @@ export function readPlain(text: string): Scalar {
 function readNumber(text: string): number | bigint | undefined {
   if (text.startsWith(".") && STRAY_UNDERSCORE.test(text)) return undefined;
   const digits = text.replaceAll("_", "");
-  const integer = readPrefixed(digits);
+  // kubectl also takes a sign after the binary prefix.
+  const integer = readPrefixed(digits.replace(/^(0b)([-+])/, "$2$1"));
   if (integer !== undefined) return exactly(integer);
   // Text that overflows a float stays text, as the commit hash 123e456 does.
   if (!FLOAT.test(digits) || !Number.isFinite(Number(digits))) return undefined;

@@ -17,6 +17,10 @@ export interface Syntax {
 }
 
 const UNDER_INDENTED = "deficient indentation";
+/** Enough for most lines. One that needs more is indented again. */
+const REPAIR_INDENT = 32;
+/** What a failed parse costs beyond its text, in characters. */
+const COST_OF_FAILURE = 200;
 
 /** The parser's reasons that need other words, either to name the fix or because they quote the source. */
 const REASONS: readonly (readonly [RegExp, string])[] = [
@@ -35,10 +39,17 @@ const REASONS: readonly (readonly [RegExp, string])[] = [
   [/separator is expected/, 'this does not continue the document above; check its indentation, or add a "---" line'],
 ];
 
+/** How many characters may still be parsed again after a repair. Without it, the work could be quadratic. */
+export interface RepairBudget {
+  repairBytes: number;
+}
+
 /** Refuses with a line, and never with a piece of the text. */
-export function readSyntax({ text, line }: Passage): Syntax {
+export function readSyntax({ text, line }: Passage, budget: RepairBudget = { repairBytes: Infinity }): Syntax {
   let source = text;
-  for (let retries = affordableRetries(text); ; retries--) {
+  /** If the document fails after all, this is likelier to be the cause than what the repairs led to. */
+  let leftOpen: SpeclaneError | undefined;
+  for (;;) {
     const lineAt = lineFinder(source, line);
     try {
       // The parser counts a few more levels than the value has. The exact limit is applied to the value.
@@ -46,28 +57,31 @@ export function readSyntax({ text, line }: Passage): Syntax {
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
       const offset = error.mark?.position ?? 0;
-      const indented = error.reason === UNDER_INDENTED && retries > 0 ? indentLine(source, offset) : undefined;
-      if (indented === undefined) throw refusal(error.reason, lineAt(Math.min(offset, source.trimEnd().length)));
-      source = indented;
+      const fault = refusal(error.reason, lineAt(Math.min(offset, source.trimEnd().length)));
+      budget.repairBytes -= source.length + COST_OF_FAILURE;
+      const repaired = budget.repairBytes < 0 ? undefined : repair(source, offset, error.reason);
+      if (repaired === undefined) throw leftOpen ?? fault;
+      if (error.reason === UNDER_INDENTED && !/[\]}]/.test(source.charAt(offset))) leftOpen ??= fault;
+      source = repaired;
     }
   }
 }
 
-/** Each retry parses the document again, so long documents get fewer. */
-function affordableRetries(text: string): number {
-  return Math.min(500, Math.max(8, 20_000_000 / text.length));
-}
-
-/**
- * YAML wants every line inside brackets or quotes indented past their key. kubectl does not, and people often close a
- * list right under its key. Spaces at the start of such a line mean nothing, so adding some changes no value.
- */
-function indentLine(source: string, offset: number): string | undefined {
-  const start = source.lastIndexOf("\n", offset - 1) + 1;
-  if (offset >= source.length || /^(?:---|\.\.\.)\s/.test(source.slice(start, start + 4))) return undefined;
-  const above = source.slice(source.lastIndexOf("\n", start - 2) + 1, start);
-  const width = above.search(/[^-?: ]/) + 2;
-  return source.slice(0, start) + " ".repeat(width) + source.slice(start);
+/** Mends, where the parser stopped, what kubectl accepts and the YAML specification forbids. No line moves. */
+function repair(source: string, offset: number, reason: string): string | undefined {
+  const splice = (at: number, length: number, text: string): string =>
+    source.slice(0, at) + text + source.slice(at + length);
+  const around = source.slice(Math.max(0, offset - 1), offset + 2);
+  // A line inside brackets or quotes that is not indented past their key, as when a list closes right under it.
+  if (reason === UNDER_INDENTED && offset < source.length)
+    return splice(source.lastIndexOf("\n", offset - 1) + 1, 0, " ".repeat(REPAIR_INDENT));
+  // A comment with no space before it.
+  if (/^["'\]}|>+-]#/.test(around)) return splice(offset, 0, " ");
+  // A lone dash in brackets: [cat, -].
+  if (reason.startsWith("missed comma") && /^[\s[,]-[,\]}]/.test(around)) return splice(offset, 1, '"-"');
+  // A single quote escaped inside double quotes.
+  if (reason.startsWith("unknown escape") && source[offset] === "'") return splice(offset - 1, 1, "");
+  return undefined;
 }
 
 function refusal(reason: string, line: number): SpeclaneError {

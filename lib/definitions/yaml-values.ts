@@ -4,11 +4,12 @@ import { type Fault, SpeclaneError, type Warning } from "./errors.ts";
 import { isObject, type Json, type JsonObject, put } from "./json.ts";
 import { INEXACT_INTEGER, LIMITS, MAX_REPORTS, mayRound, PAST_LIMIT } from "./limits.ts";
 import { toPointer } from "./path.ts";
+import { looksLikeJson, NO_COMMENTS } from "./yaml-causes.ts";
 import { keyText, readPlain, type Scalar } from "./yaml-scalars.ts";
-import { offsetOf, type Syntax } from "./yaml-syntax.ts";
+import { offsetOf, type RepairBudget, type Syntax } from "./yaml-syntax.ts";
 
 /** What the documents of one file share. */
-export interface Reading {
+export interface Reading extends RepairBudget {
   warnings: Warning[];
   faults: Fault[];
   /** How much its aliases have expanded to so far. */
@@ -25,7 +26,7 @@ const TYPE_OF_TAG = new Map([
 ]);
 const TEXT_TAGS = new Set(["!", "!!str", "!!timestamp"]);
 
-/** Builds a document's value as kubectl would. Aliases become copies. Only a passed limit throws; other faults collect. */
+/** Builds a document's value as kubectl would. Aliases become copies. Faults that leave the rest readable collect. */
 export function buildValue(syntax: Syntax, reading: Reading): Json {
   return new Builder(syntax, reading).node();
 }
@@ -39,10 +40,12 @@ class Builder {
   /** The first event only opens the document. */
   private next = 1;
   private reports = 0;
+  private readonly isJson: boolean;
 
   constructor(syntax: Syntax, reading: Reading) {
     this.syntax = syntax;
     this.reading = reading;
+    this.isJson = looksLikeJson(syntax.source);
   }
 
   node(): Json {
@@ -54,7 +57,7 @@ class Builder {
     let value: Json;
     if (event.type === EVENT_ID.SCALAR) value = this.toJson(this.scalar(event), event);
     else {
-      if (this.path.length >= LIMITS.depth) throw this.pastLimit(PAST_LIMIT.depth, event);
+      if (this.path.length >= LIMITS.depth) throw this.fatal(PAST_LIMIT.depth, event);
       value = event.type === EVENT_ID.MAPPING ? this.mapping() : this.sequence();
     }
     if (anchor !== undefined) this.anchors.set(anchor, value);
@@ -133,7 +136,10 @@ class Builder {
   private scalar(event: ScalarEvent): Scalar {
     const text = getScalarValue(this.syntax.source, event);
     if (event.tagStart >= 0) return this.tagged(text, event);
-    return event.style === SCALAR_STYLE.PLAIN ? readPlain(text) : text;
+    if (event.style !== SCALAR_STYLE.PLAIN) return text;
+    // YAML would take such a comment for part of the key or value beside it.
+    if (this.isJson && /(?:^|\s)\/[/*]/.test(text)) throw this.fatal(NO_COMMENTS, event);
+    return this.isJson && /^(?:NaN|-?Infinity)$/.test(text) ? Number(text) : readPlain(text);
   }
 
   private tagged(text: string, event: ScalarEvent): Scalar {
@@ -176,9 +182,9 @@ class Builder {
 
   private copy(value: Json, depth: number, alias: Event): Json {
     this.reading.aliasBytes += BYTES_PER_VALUE + (typeof value === "string" ? value.length : 0);
-    if (this.reading.aliasBytes > LIMITS.aliasBytes) throw this.pastLimit(PAST_LIMIT.aliasBytes, alias);
+    if (this.reading.aliasBytes > LIMITS.aliasBytes) throw this.fatal(PAST_LIMIT.aliasBytes, alias);
     if (typeof value !== "object" || value === null) return value;
-    if (depth >= LIMITS.depth) throw this.pastLimit(PAST_LIMIT.depth, alias);
+    if (depth >= LIMITS.depth) throw this.fatal(PAST_LIMIT.depth, alias);
     if (Array.isArray(value)) return value.map((item) => this.copy(item, depth + 1, alias));
     const object: JsonObject = {};
     for (const [key, item] of Object.entries(value)) {
@@ -203,7 +209,7 @@ class Builder {
       this.reading.faults.push({ code: "invalid-input", message, ...this.place(event) });
   }
 
-  private pastLimit(message: string, event: Event): SpeclaneError {
+  private fatal(message: string, event: Event): SpeclaneError {
     return new SpeclaneError("invalid-input", message, { line: this.place(event).line });
   }
 

@@ -1,7 +1,9 @@
 import { type Fault, refuseIfAny, SpeclaneError, type Warning } from "./errors.ts";
 import type { Json } from "./json.ts";
-import { LIMITS, PAST_LIMIT } from "./limits.ts";
+import { LIMITS, MAX_FAULTS, PAST_LIMIT } from "./limits.ts";
+import { likelyCause } from "./yaml-causes.ts";
 import { lineLookup } from "./yaml-lines.ts";
+import { readSimple } from "./yaml-simple.ts";
 import { type Document, splitDocuments } from "./yaml-split.ts";
 import { type Passage, readSyntax } from "./yaml-syntax.ts";
 import { buildValue, type Reading } from "./yaml-values.ts";
@@ -22,7 +24,7 @@ export function parseYaml(text: string, file?: string): ParsedYaml {
 
 /** The documents that can be read, and the faults of the others. */
 export function tryYaml(text: string, file?: string): ParsedYaml & { faults: Fault[] } {
-  const reading: Reading = { warnings: [], faults: [], aliasBytes: 0 };
+  const reading: Reading = { warnings: [], faults: [], aliasBytes: 0, repairBytes: 4_000_000 + 20 * text.length };
   const documents: Json[] = [];
   const passages: Passage[] = [];
   const refuse = (message: string): number => reading.faults.push({ code: "invalid-input", message });
@@ -36,7 +38,8 @@ export function tryYaml(text: string, file?: string): ParsedYaml & { faults: Fau
         passages.push(document);
       }
       if (++count > LIMITS.documents) refuse(PAST_LIMIT.documents);
-      if (count > LIMITS.documents || reading.aliasBytes > LIMITS.aliasBytes) break;
+      if (count > LIMITS.documents || reading.faults.length >= MAX_FAULTS || reading.aliasBytes > LIMITS.aliasBytes)
+        break;
     }
   }
   const inFile = <T>(items: T[]): T[] => (file === undefined ? items : items.map((item) => ({ ...item, file })));
@@ -50,50 +53,20 @@ export function tryYaml(text: string, file?: string): ParsedYaml & { faults: Fau
 
 /** Null for a document that is empty or has faults. */
 function readDocument(document: Document, reading: Reading): Json {
+  if (Buffer.byteLength(document.text) > LIMITS.documentBytes) {
+    reading.faults.push({ code: "invalid-input", message: PAST_LIMIT.documentBytes, line: document.line });
+    return null;
+  }
   const earlier = reading.faults.length;
   try {
-    if (Buffer.byteLength(document.text) > LIMITS.documentBytes)
-      throw new SpeclaneError("invalid-input", PAST_LIMIT.documentBytes, { line: document.line });
-    const value = document.value ?? buildValue(readSyntax(document), reading);
+    const value = document.value ?? readSimple(document.text) ?? buildValue(readSyntax(document, reading), reading);
     if (reading.faults.length === earlier) return value;
   } catch (error) {
     if (!(error instanceof SpeclaneError)) throw error;
     reading.faults.push(...error.errors);
   }
-  const cause = likelyCause(document, reading.faults[earlier]?.line ?? document.line);
+  const first = reading.faults[earlier];
+  const cause = first && likelyCause(document, first);
   if (cause !== undefined) reading.faults.splice(earlier, Number.POSITIVE_INFINITY, cause);
   return null;
-}
-
-/** Text that is not YAML yet. The parser's own complaint about it would only mislead. */
-const CAUSES: readonly { sign: RegExp; reach: number; message: string }[] = [
-  {
-    sign: /^(?:<{7}|>{7})(?: |$)/,
-    reach: Number.POSITIVE_INFINITY,
-    message: "holds a merge conflict marker; resolve the conflict",
-  },
-  {
-    sign: /(?:^|[ [])\{(?:\{|% )/,
-    reach: 1,
-    message:
-      "holds an unrendered template ({{ ... }}); render it first, as in: helm template CHART | speclane apply -f -",
-  },
-  {
-    sign: /^[ \t]*[\u00a0\u2000-\u200b\u3000]/,
-    reach: 1,
-    message: "is indented with non-breaking spaces, as text copied from a page can be; use plain spaces",
-  },
-  { sign: /^ *\t/, reach: 0, message: "a tab is used as indentation; YAML takes only spaces" },
-];
-
-/** `reach` is how many lines from the fault a sign may stand and still explain it. */
-function likelyCause({ text, line: firstLine }: Passage, faultLine: number): Fault | undefined {
-  if (text.length > LIMITS.documentBytes) return undefined;
-  const lines = text.split("\n");
-  const isJson = /^\s*[[{]\s*["{[]/.test(text) && !/^\s*\{\{/.test(text);
-  for (const { sign, reach, message } of isJson ? CAUSES.slice(0, 3) : CAUSES) {
-    const at = lines.findIndex((line, i) => Math.abs(firstLine + i - faultLine) <= reach && sign.test(line));
-    if (at >= 0) return { code: "invalid-input", message, line: firstLine + at };
-  }
-  return undefined;
 }

@@ -1,5 +1,5 @@
 import { fingerprint } from "../definitions/fingerprint.ts";
-import { isObject, type Json, type JsonObject } from "../definitions/json.ts";
+import { equal, isObject, type Json, type JsonObject } from "../definitions/json.ts";
 import { printYaml } from "../definitions/print.ts";
 import type { Masker } from "../definitions/secrets.ts";
 import { align, type Gap } from "./align.ts";
@@ -10,19 +10,23 @@ const LEADING_KEYS = ["apiVersion", "kind", "id", "name", "namespace", "metadata
 
 /** The hunks of a unified diff between two definitions as YAML, or "" if they are equal. It shows no secret value. */
 export function readableDiff(before: JsonObject | undefined, after: JsonObject | undefined, masker: Masker): string {
-  // A secret takes one line either way. Its fingerprint is what is compared, and the mask is what is shown.
-  const compared = (side?: JsonObject): string[] => linesOf(side && masker.replace(side, fingerprint));
-  const shown = (side?: JsonObject): string[] => linesOf(side && masker.mask(side));
-  const gaps = align(compared(before), compared(after));
-  if (gaps.length === 0) return "";
-  const [old, fresh] = [shown(before), shown(after)];
-  return groupNearby(gaps)
-    .map((group) => hunk(group, old, fresh))
+  if (equal(before, after)) return "";
+  const [old, fresh] = [sideOf(before, masker), sideOf(after, masker)];
+  return groupNearby(align(old.compared, fresh.compared))
+    .map((group) => hunk(group, old.shown, fresh.shown))
     .join("");
 }
 
-function linesOf(definition: JsonObject | undefined): string[] {
-  if (definition === undefined) return [];
+/** A secret takes one line either way. Its fingerprint is what is compared, and the mask is what is shown. */
+function sideOf(definition: JsonObject | undefined, masker: Masker): { compared: string[]; shown: string[] } {
+  if (definition === undefined) return { compared: [], shown: [] };
+  const masked = masker.mask(definition);
+  const shown = linesOf(masked);
+  if (masked === definition) return { compared: shown, shown };
+  return { compared: linesOf(masker.replace(definition, fingerprint)), shown };
+}
+
+function linesOf(definition: JsonObject): string[] {
   return printYaml([sorted(definition)])
     .split("\n")
     .slice(0, -1);

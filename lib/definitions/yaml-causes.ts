@@ -1,0 +1,54 @@
+import type { Fault } from "./errors.ts";
+import { PAST_LIMIT } from "./limits.ts";
+import type { Passage } from "./yaml-syntax.ts";
+
+export const NO_COMMENTS = "JSON has no // or /* comments; remove them, or write YAML";
+
+interface Cause {
+  sign: RegExp;
+  /** How many lines from the fault the sign may stand and still explain it. */
+  reach: number;
+  only?: "json" | "yaml";
+  message: string;
+}
+
+/** Text that is not YAML yet. The parser's own complaint about it would only mislead. */
+const CAUSES: readonly Cause[] = [
+  { sign: /^(?:<{7}|>{7})(?: |$)/, reach: Infinity, message: "holds a merge conflict marker; resolve the conflict" },
+  {
+    sign: /^[^"'#]*\{(?:\{|% )/,
+    reach: 2,
+    message: "holds an unrendered template; render it first, as in: helm template CHART | speclane apply -f -",
+  },
+  { sign: /^```/, reach: Infinity, message: "holds a Markdown code fence; keep only what is between the fences" },
+  {
+    sign: /^(?:[ \t]*|[^"'#:]*:| *-)[\u00a0\u2000-\u200b\u3000]/,
+    reach: 2,
+    message: "holds a non-breaking space, as text copied from a page can; use plain spaces",
+  },
+  { sign: /(?:^|[\s,])\/[/*]/, reach: 0, only: "json", message: NO_COMMENTS },
+  { sign: /^\s*\/[/*]/, reach: 2, message: NO_COMMENTS },
+  { sign: /^ *\t/, reach: 0, only: "yaml", message: "a tab is used as indentation; YAML takes only spaces" },
+];
+
+const LIMIT_MESSAGES: readonly string[] = Object.values(PAST_LIMIT);
+
+/** A better account of a document's first fault, if its text shows one. */
+export function likelyCause(
+  { text, line: firstLine }: Passage,
+  { line = firstLine, message }: Fault,
+): Fault | undefined {
+  if (LIMIT_MESSAGES.includes(message)) return undefined;
+  const lines = text.split("\n");
+  const format = looksLikeJson(text) ? "json" : "yaml";
+  for (const { sign, reach, only = format, message } of CAUSES) {
+    if (only !== format) continue;
+    const at = lines.findIndex((candidate, i) => Math.abs(firstLine + i - line) <= reach && sign.test(candidate));
+    if (at >= 0) return { code: "invalid-input", message, line: firstLine + at };
+  }
+  return undefined;
+}
+
+export function looksLikeJson(text: string): boolean {
+  return /^\s*(?:\[\s*)?\{\s*(?:"|\/[/*])/.test(text);
+}
