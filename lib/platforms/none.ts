@@ -1,10 +1,10 @@
 import { refuseIfAny } from "../definitions/errors.ts";
-import { isObject, type JsonObject } from "../definitions/json.ts";
+import { fingerprint } from "../definitions/fingerprint.ts";
+import { isObject, type Json, type JsonObject } from "../definitions/json.ts";
 import type { Subject } from "../policy/subject.ts";
 import { compose, removalsOf } from "../resolve/compose.ts";
-import { kindOf, namespaceFaults, typeFaults, withNamespace } from "./kubernetes/ids.ts";
+import { isNamespaced, kindOf, namespaceFaults, typeFaults, withNamespace } from "./kubernetes/ids.ts";
 import { kubernetes } from "./kubernetes/index.ts";
-import { BUILT_IN_KINDS } from "./kubernetes/kinds.ts";
 import { marathon } from "./marathon/index.ts";
 import type { Dialect, Identity, Naming, Outcome, Platform } from "./platform.ts";
 
@@ -24,7 +24,7 @@ const dialect: Dialect = {
 /** Kubernetes objects and Marathon apps, taken as they are written: no schema, no version, no default namespace. */
 export const none: Platform = {
   name: "none",
-  unpack: (document) => (isApp(document) ? marathon : kubernetes).unpack(document),
+  unpack: (document, group) => (isApp(document) ? marathon : kubernetes).unpack(document, group),
   identify: (definition, naming) =>
     isApp(definition) ? { id: marathon.identify(definition, naming).id, definition } : identify(definition, naming),
   facts: (id) => (isAppId(id) ? marathon : kubernetes).facts(id),
@@ -45,14 +45,20 @@ function isAppId(id: string): boolean {
 function identify(written: JsonObject, naming: Naming): Identity {
   const kind = kindOf(written);
   const { name, generateName, namespace } = isObject(written.metadata) ? written.metadata : {};
-  const wanted = BUILT_IN_KINDS.get(kind)?.namespaced === false ? undefined : naming.namespace;
+  const wanted = naming.namespace && isNamespaced(kind, naming.scopes) !== false ? naming.namespace : undefined;
   const faults = typeFaults(written);
   if (namespace || wanted) faults.push(...namespaceFaults(namespace, { ...naming, namespace: wanted }));
   refuseIfAny(faults);
-  // The star stands for what a server would make up.
-  const label = String(name || `${generateName || ""}*`).replaceAll("/", "%2F");
+  // Where a server would make a name up, the content gives one.
+  const label = (
+    name ? textOf(name) : textOf(generateName || "unnamed-") + fingerprint(written).slice(0, 8)
+  ).replaceAll("/", "%2F");
   const place = namespace || wanted;
   return { id: place ? `${kind}/${place}/${label}` : `${kind}/${label}`, definition: withNamespace(written, wanted) };
+}
+
+function textOf(value: Json): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
 }
 
 function spell(typed: string, naming: Naming, kinds: readonly string[]): string[] {

@@ -71,7 +71,8 @@ function isBefore(a: Placed, b: Placed): boolean {
 /** Follows a `$setElementOrder` list. kubectl writes those with the first key alone, so that is enough to be named. */
 export function reorder(elements: readonly Placed[], order: readonly Json[], keys: Keys): Placed[] {
   const values = elements.map(({ value }) => value);
-  const ranks = pair(order, values, keys);
+  const spellsKeysOut = order.some((entry) => isObject(entry) && Object.keys(entry).length > 1);
+  const ranks = pair(order, values, spellsKeysOut ? keys : keys.slice(0, 1));
   const ranksByName = new Map(order.map((entry, rank) => [nameOf(entry, keys), rank]));
   const named: (Placed & { rank: number })[] = [];
   const others: Placed[] = [];

@@ -41,7 +41,8 @@ function mergeValue(stored: Json | undefined, sent: Json, at: Cursor, order: Jso
     return mergeMap(at.rules?.strategy === "replace" ? undefined : stored, sent, at);
   }
   if (!Array.isArray(sent)) return sent;
-  const merged = at.rules?.strategy === "merge" ? mergeList(stored, sent, at) : replaceList(sent, at);
+  const merged =
+    at.rules?.strategy === "merge" ? mergeList(stored, sent, at, order !== undefined) : replaceList(sent, at);
   return valuesOf(order ? reorder(merged, order, at.rules?.keys ?? []) : merged);
 }
 
@@ -52,10 +53,13 @@ function replaceList(sent: Json[], at: Cursor): Placed[] {
   return elements.map(([, value]) => ({ value, from: undefined }));
 }
 
-function mergeList(stored: Json | undefined, sent: Json[], at: Cursor): Placed[] {
+function mergeList(stored: Json | undefined, sent: Json[], at: Cursor, isOrdered: boolean): Placed[] {
   const keys = at.rules?.keys ?? [];
   const { elements, deletions, replaces } = sortOut(sent, at);
-  const base = withoutDeleted(Array.isArray(stored) && !replaces ? stored : [], deletions, at);
+  const whole = Array.isArray(stored) && !replaces ? stored : [];
+  const base = withoutDeleted(whole, deletions, at);
+  // Under `$setElementOrder`, kubectl counts one new element for each deleted one as having been stored last.
+  let vacant = isOrdered ? base.length : whole.length;
   const wanted = keys.length > 0 ? elements : [...new Map(elements.map((entry) => [entry[1], entry])).values()];
   const values = wanted.map(([, value]) => value);
   const positions = pair(base, values, keys);
@@ -64,7 +68,8 @@ function mergeList(stored: Json | undefined, sent: Json[], at: Cursor): Placed[]
     // With nothing to merge into, a missing key is for validation to judge: `imagePullSecrets: [{}]` is legal.
     if (from === undefined && base.length > 0) requireKey(element, index, at);
     const inside = { ...at, path: [...at.path, index] };
-    return { from, value: isObject(element) ? mergeMap(base[from ?? -1], element, inside) : element };
+    const value = isObject(element) ? mergeMap(base[from ?? -1], element, inside) : element;
+    return { value, from: from ?? (vacant < whole.length ? vacant++ : undefined) };
   });
   const taken = new Set(positions);
   const others = placed(base).filter(({ from }) => !taken.has(from));

@@ -80,12 +80,17 @@ export function segmentProblem(value: Json | undefined): string | undefined {
 const fault = (path: string, message: string | undefined): Fault[] =>
   message === undefined ? [] : [{ code: "invalid-definition", path, message }];
 
+function isLike(value: Json | undefined, shape: RegExp): boolean {
+  return typeof value === "string" && shape.test(value);
+}
+
 export function typeFaults({ apiVersion, kind }: JsonObject): Fault[] {
+  if (isLike(apiVersion, API_VERSION) && isLike(kind, KIND)) return [];
   if (apiVersion === undefined && kind === undefined)
     throw new SpeclaneError("invalid-definition", "this is not a Kubernetes object: it has no apiVersion and no kind");
   const problem = (value: Json | undefined, shape: RegExp, example: string): string | undefined => {
     if (value === undefined) return `is missing, so this is not a Kubernetes object; add one such as ${example}`;
-    return typeof value === "string" && shape.test(value) ? undefined : `must look like ${example}`;
+    return isLike(value, shape) ? undefined : `must look like ${example}`;
   };
   return [
     ...fault("/apiVersion", problem(apiVersion, API_VERSION, '"v1" or "apps/v1"')),
@@ -111,7 +116,8 @@ export function namespaceFaults(written: Json | undefined, { namespace, defaultN
     const problem = segmentProblem(namespace || defaultNamespace);
     return fault(path, problem && `the namespace given for it ${problem}`);
   }
-  const clash = namespace && namespace !== written;
+  const problem = segmentProblem(written);
+  if (problem || !namespace || namespace === written) return fault(path, problem);
   const advice = `but the change is for the namespace ${JSON.stringify(namespace)}: make them agree, or leave one out`;
-  return fault(path, segmentProblem(written) ?? (clash ? `is "${written}", ${advice}` : undefined));
+  return fault(path, `is "${written}", ${advice}`);
 }

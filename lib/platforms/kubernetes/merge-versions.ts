@@ -40,13 +40,14 @@ function mergeAndReturn(source: JsonObject, history: History, older: string, min
   const trip = { minor, roundTrip: true };
   const visiting = rewrite(source, history, older, trip).definition;
   const outcome = merge(visiting);
-  const unmerged = rewrite(visiting, history, newer, trip).definition;
+  const unmerged = rewrite(visiting, history, newer, trip);
   const back = rewrite(outcome.definition, history, newer, trip);
+  const ofTheTripAlone = new Set(unmerged.obstacles.map(({ path }) => path));
   const message = `converted this fragment from ${older} to the stored source's ${newer}${back.details}`;
   return {
-    definition: restoreMap(back.definition, unmerged, source),
+    definition: restoreMap(back.definition, unmerged.definition, source),
     warnings: [converted(message), ...outcome.warnings],
-    faults: [...outcome.faults, ...back.obstacles],
+    faults: [...outcome.faults, ...back.obstacles.filter(({ path }) => !ofTheTripAlone.has(path))],
   };
 }
 

@@ -1,6 +1,6 @@
 import type { Warning } from "../../definitions/errors.ts";
 import { equal, isObject, type Json, type JsonObject, own } from "../../definitions/json.ts";
-import { type Path, toPointer, valueAt } from "../../definitions/path.ts";
+import { type Path, stringAt, toPointer, valueAt } from "../../definitions/path.ts";
 import { DELETE_VALUES, PATCH, RETAIN_KEYS } from "../../resolve/directives.ts";
 import { nameOf, pair } from "../../resolve/elements.ts";
 import type { MergeRules } from "../../resolve/merge-rules.ts";
@@ -126,7 +126,7 @@ function compareLists(stored: Json[], sent: Json[], spot: Spot, survey: Survey):
 }
 
 function protocolAssumed(stored: Json, path: Path): Warning {
-  const protocol = valueAt(stored, ["protocol"]);
+  const protocol = stringAt(stored, ["protocol"]) ?? "TCP";
   const message = `names no protocol, so it is TCP, and the ${protocol} port of that number stays as it is; to mean that one, add "protocol: ${protocol}"`;
   return { code: "protocol-assumed", path: toPointer(path), message };
 }

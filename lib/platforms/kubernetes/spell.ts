@@ -33,14 +33,15 @@ function idsOf(kind: string, place: readonly string[], spelledAsId: boolean, nam
   return spelledAsId ? [asTyped, inNamespace] : [inNamespace, asTyped];
 }
 
-/** Built-in kinds come first, as in kubectl. */
+/** As in kubectl, a built-in kind hides a custom one of the same name, which then needs its group. */
 function kindsCalled(type: string, inUse: readonly string[]): string[] {
   const known = new Set([...BUILT_IN_KINDS.keys(), ...inUse]);
-  if (known.has(type) && type.includes(".")) return [type];
+  if (known.has(type)) return [type];
   const typed = splitKind(type);
   const word = typed.kind.toLowerCase();
   const found = [...known].filter((qualified) => isCalled(qualified, word) && isInGroup(qualified, typed.group));
-  if (found.length > 0) return found;
+  const builtIn = found.find((qualified) => BUILT_IN_KINDS.has(qualified));
+  if (found.length > 0) return builtIn ? [builtIn] : found;
   // A kind that nothing here has used yet can still be named in full, for an import.
   return /^[A-Z]/.test(type) && KIND.test(typed.kind) && GROUP.test(typed.group) ? [type] : [];
 }
