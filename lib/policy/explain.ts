@@ -27,7 +27,8 @@ export function explainFields(
   const masked = maskPrevious(rendered, edits, masker);
   const overwritten = (edit: Edit, path: Path): Pick<ExplainedField, "previous" | "previousSetBy"> => {
     const previous = valueAt(masked.get(edit), path.slice(edit.path.length));
-    return { previous, previousSetBy: edit.previousSetBy ?? history.setter(path, edit)?.setBy ?? AUTHOR };
+    const earlier = history.setter(isRemovedElement(edit) ? path.slice(0, -1) : path, edit);
+    return { previous, previousSetBy: edit.previousSetBy ?? earlier?.setBy ?? AUTHOR };
   };
 
   const start = fromPointer(pointer);

@@ -37,6 +37,9 @@ interface Entry {
 
 type Node = PathTree<Entry>;
 
+/** Where removed elements are filed, as their old positions now belong to others. */
+const NO_POSITION = "-";
+
 class Ledger {
   private readonly entries: Entry[] = [];
   private readonly tree: Node = new PathTree();
@@ -79,9 +82,10 @@ class Ledger {
     );
   }
 
-  /** A removed element is filed under its list, as its old position now belongs to another. */
   private file(entry: Entry): void {
-    this.tree.at(isRemovedElement(entry.edit) ? entry.edit.path.slice(0, -1) : entry.edit.path).items.push(entry);
+    const { path } = entry.edit;
+    const { items } = this.tree.at(isRemovedElement(entry.edit) ? path.with(-1, NO_POSITION) : path);
+    items.splice(items.findLastIndex((other) => other.order < entry.order) + 1, 0, entry);
   }
 
   private remove(write: Write, path: Path, previous: Json): void {
@@ -105,8 +109,9 @@ class Ledger {
     const { path } = write;
     for (const index of dropped) this.remove(write, [...path, index], valueAt(write.previous, [index]) as Json);
     const list = this.tree.at(path);
-    const survivors = [...(list.children ?? [])].sort(([a], [b]) => Number(a) - Number(b));
-    list.children = new Map();
+    const survivors = [...(list.children ?? [])].filter(([position]) => position !== NO_POSITION);
+    survivors.sort(([a], [b]) => Number(a) - Number(b));
+    list.children = new Map([[NO_POSITION, list.at([NO_POSITION])]]);
     let gap = 0;
     for (const [position, element] of survivors) {
       while ((dropped[gap] ?? Infinity) < Number(position)) gap++;
@@ -144,7 +149,7 @@ class Ledger {
 
 /** The last entry for the node's own place, if it came after `than`. */
 function newer(node: Node, than: Entry | undefined): Entry | undefined {
-  const last = node.items.findLast((entry) => !isRemovedElement(entry.edit));
+  const last = node.items.at(-1);
   return last && last.order > (than?.order ?? -1) ? last : undefined;
 }
 

@@ -1,12 +1,7 @@
-import type { Match, Policy } from "./policy.ts";
+import type { Check, Policy } from "./policy.ts";
 import { groupOf, type View } from "./view.ts";
 
-/** Why the policy does not match, or nothing if it does. */
-export function mismatch(policy: Policy, view: View): string | undefined {
-  if (!view.exists) return "the workload has no pod template";
-  return typeMismatch(policy, view.apiVersion, view.kind) ?? checkMismatch(policy.match, view);
-}
-
+/** Why the policy is not for this type, or nothing if it is. */
 export function typeMismatch({ applyTo, match }: Policy, apiVersion: string, kind: string): string | undefined {
   if (applyTo && !applyTo.some((entry) => entry.kinds.includes(kind) && entry.apiVersions.includes(apiVersion))) {
     return applyTo.some((entry) => entry.kinds.includes(kind))
@@ -19,22 +14,18 @@ export function typeMismatch({ applyTo, match }: Policy, apiVersion: string, kin
   return listed ? undefined : "match.kinds does not list this group and kind";
 }
 
-export function checkMismatch({ checks }: Match, view: View): string | undefined {
+/** Why the first check that fails does, or nothing if all hold. */
+export function mismatch(checks: readonly Check[], view: View): string | undefined {
   for (const check of checks) if (!check.holds(view)) return check.otherwise;
   return undefined;
 }
 
-/** The only kinds that the policy can match, or nothing if it can match any. */
-export function kindsOf({ applyTo, match }: Policy): string[] | undefined {
-  if (applyTo) return applyTo.flatMap((entry) => entry.kinds);
-  if (match.kinds.length === 0 || match.kinds.some((entry) => admits(entry.kinds, "*"))) return undefined;
-  return match.kinds.flatMap((entry) => entry.kinds);
-}
-
 /** Whether it asks for Pods by name. A policy for every kind labels a workload, and leaves its template alone. */
-export function namesPod({ applyTo, match }: Policy): boolean {
-  if (applyTo) return applyTo.some((entry) => entry.kinds.includes("Pod") && entry.apiVersions.includes("v1"));
-  return match.kinds.some((entry) => entry.kinds.includes("Pod") && admits(entry.apiGroups, ""));
+export function namesPod(policy: Policy): boolean {
+  const named =
+    policy.applyTo !== undefined ||
+    policy.match.kinds.some((entry) => entry.kinds.includes("Pod") && admits(entry.apiGroups, ""));
+  return named && !typeMismatch(policy, "v1", "Pod");
 }
 
 function admits(names: readonly string[], name: string): boolean {

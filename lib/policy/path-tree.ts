@@ -15,11 +15,8 @@ export class PathTree<Item> {
     const trail: PathTree<Item>[] = [this];
     let node: PathTree<Item> = this;
     for (const step of path) {
-      const next = node.child(step) ?? new PathTree<Item>();
-      node.children ??= new Map();
-      node.children.set(String(step), next);
-      trail.push(next);
-      node = next;
+      node = node.child(step) ?? node.grow(step);
+      trail.push(node);
     }
     return trail;
   }
@@ -32,5 +29,12 @@ export class PathTree<Item> {
   *all(): Generator<Item> {
     yield* this.items;
     for (const child of this.children?.values() ?? []) yield* child.all();
+  }
+
+  private grow(step: string | number): PathTree<Item> {
+    const child = new PathTree<Item>();
+    this.children ??= new Map();
+    this.children.set(String(step), child);
+    return child;
   }
 }

@@ -67,7 +67,12 @@ export async function compilePolicies(documents: readonly JsonObject[]): Promise
     const itself = new View(draft, subject, surroundings);
     const pod = template && new View(draft, subject, surroundings, template);
     const explainer = options.explain ? new Explainer() : undefined;
-    const tiers = planFor({ kind: itself.kind, template, labels: subject.standIn?.labels });
+    const tiers = planFor({
+      apiVersion: itself.apiVersion,
+      kind: itself.kind,
+      template,
+      labels: subject.standIn?.labels,
+    });
     const run = { draft, itself, pod, observe: explainer?.observe };
     for (const tier of tiers) runTier(tier, run);
 
@@ -75,7 +80,9 @@ export async function compilePolicies(documents: readonly JsonObject[]): Promise
     const mutated: Mutated = {
       definition: equal(draft.root, subject.definition) ? subject.definition : draft.root,
       edits,
-      warnings: options.convertedFrom ? warnings.concat(versionMisses(tiers, itself, options.convertedFrom)) : warnings,
+      warnings: options.convertedFrom
+        ? warnings.concat(versionMisses(policies, itself, options.convertedFrom))
+        : warnings,
     };
     if (explainer) mutated.steps = explainer.steps(policies, edits, subject, itself);
     return mutated;

@@ -3,6 +3,7 @@ import { equal } from "../definitions/json.ts";
 import { type Path, toPointer, valueAt } from "../definitions/path.ts";
 import type { Checkpoint, Draft, Write } from "./draft.ts";
 import { mismatch } from "./match.ts";
+import { PathTree } from "./path-tree.ts";
 import type { Binding, Tier } from "./plan.ts";
 import { Failure } from "./policy.ts";
 import type { View } from "./view.ts";
@@ -56,7 +57,7 @@ function runPass(tier: Tier, due: boolean[], run: Run): void {
 function attempt(binding: Binding, { draft, itself, pod, observe }: Run): void {
   const view = (binding.onTemplate && pod) || itself;
   try {
-    const result = mismatch(binding.policy, view) ?? new Walk(draft, binding, view);
+    const result = mismatch(binding.checks, view) ?? new Walk(draft, binding, view);
     if (typeof result !== "string") result.run();
     observe?.(binding, result);
   } catch (error) {
@@ -73,16 +74,16 @@ function knownPartOf({ location }: Binding): Path {
 }
 
 /** The writes of a repeated pass, less those to places that ended as they began, such as a sidecar written anew. */
-function lasting(writes: readonly Write[], start: Checkpoint, draft: Draft): Write[] {
-  const changed = new Map<string, boolean | undefined>();
-  for (const { path, reach } of writes) changed.set(toPointer(path.slice(0, reach)), undefined);
+function lasting(writes: Write[], start: Checkpoint, draft: Draft): Write[] {
+  if (writes.every((write) => write.previous === undefined)) return writes;
+  const places = new PathTree<Path>();
+  for (const { path, reach } of writes) places.at(path.slice(0, reach)).items.push(path.slice(0, reach));
+  const changed = new Map<Path, boolean>();
   return writes.filter(({ path }) => {
     // Only the outermost place that was written to can be compared: inside it, elements may have moved.
-    const depth = path.findIndex((_, at) => changed.has(toPointer(path.slice(0, at + 1))));
-    const place = path.slice(0, depth + 1);
-    const differs = changed.get(toPointer(place)) ?? !equal(valueAt(start.root, place), valueAt(draft.root, place));
-    changed.set(toPointer(place), differs);
-    return differs;
+    const place = places.trail(path).find((node) => node.items.length > 0)?.items[0] as Path;
+    if (!changed.has(place)) changed.set(place, !equal(valueAt(start.root, place), valueAt(draft.root, place)));
+    return changed.get(place);
   });
 }
 

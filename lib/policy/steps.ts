@@ -26,8 +26,7 @@ export class Explainer {
 
   readonly observe = (binding: Binding, result: string | Walk): void => {
     const { policy, onTemplate } = binding;
-    const where = onTemplate ? "in the pod template, " : "";
-    if (typeof result === "string") this.skipped.set(policy, where + result);
+    if (typeof result === "string") this.skipped.set(policy, onTemplate ? `as a Pod: ${result}` : result);
     else if (result.wrote || !this.matched.has(policy)) this.matched.set(policy, whyNoTrace(binding, result));
   };
 

@@ -1,11 +1,10 @@
 import type { Warning } from "../definitions/errors.ts";
-import { checkMismatch, typeMismatch } from "./match.ts";
-import type { Tier } from "./plan.ts";
+import { mismatch, typeMismatch } from "./match.ts";
 import { Failure, type Policy } from "./policy.ts";
 import { groupOf, type View } from "./view.ts";
 
 /** Warns of each policy that is meant for a converted definition, and that only its new API version keeps away. */
-export function versionMisses(tiers: readonly Tier[], view: View, convertedFrom: string): Warning[] {
+export function versionMisses(policies: readonly Policy[], view: View, convertedFrom: string): Warning[] {
   const { apiVersion, kind } = view;
   if (convertedFrom === apiVersion) return [];
   const groups = [groupOf(apiVersion), groupOf(convertedFrom)];
@@ -14,11 +13,9 @@ export function versionMisses(tiers: readonly Tier[], view: View, convertedFrom:
     const listed = policy.applyTo?.flatMap((entry) => entry.apiVersions).filter((at) => groups.includes(groupOf(at)));
     return (listed ?? [convertedFrom]).some((version) => !typeMismatch(policy, version, kind));
   };
-  return tiers
-    .flatMap((tier) => tier.bindings)
-    .filter(({ onTemplate, policy }) => !onTemplate && typeMismatch(policy, apiVersion, kind))
-    .filter(({ policy }) => isMeant(policy) && mayOtherwiseMatch(policy, view))
-    .map(({ policy }) => ({
+  return policies
+    .filter((policy) => typeMismatch(policy, apiVersion, kind) && isMeant(policy) && mayOtherwiseMatch(policy, view))
+    .map((policy) => ({
       code: "policy-missed",
       path: "/apiVersion",
       message:
@@ -29,7 +26,7 @@ export function versionMisses(tiers: readonly Tier[], view: View, convertedFrom:
 
 function mayOtherwiseMatch(policy: Policy, view: View): boolean {
   try {
-    return checkMismatch(policy.match, view) === undefined;
+    return mismatch(policy.match.checks, view) === undefined;
   } catch (error) {
     // Its conditions were written for another version, and may well fail on this one.
     if (error instanceof Failure) return true;

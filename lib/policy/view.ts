@@ -2,13 +2,13 @@ import { isObject, type Json, type JsonObject } from "../definitions/json.ts";
 import { type Path, stringAt, valueAt } from "../definitions/path.ts";
 import type { Subject, Surroundings } from "./subject.ts";
 
-const NO_LABELS: JsonObject = {};
 export const LABELS: Path = ["metadata", "labels"];
 
 /** A definition as a policy sees it at this moment: itself, or its pod template in the guise of a Pod. */
 export class View {
   private readonly labelsAt: Path;
-  private labelsSeen = NO_LABELS;
+  private labelsSeen: JsonObject | undefined;
+  private objectSeen: JsonObject | undefined;
   private versionSeen = -1;
 
   constructor(
@@ -52,23 +52,32 @@ export class View {
   }
 
   get labels(): JsonObject {
-    if (this.versionSeen !== this.draft.version) {
-      const labels = valueAt(this.draft.root, this.labelsAt);
-      this.labelsSeen = isObject(labels) ? labels : NO_LABELS;
-      this.versionSeen = this.draft.version;
-    }
+    this.forgetIfChanged();
+    this.labelsSeen ??= objectAt(this.draft.root, this.labelsAt);
     return this.labelsSeen;
   }
 
-  /** What expressions know as `object`. As at admission, it has its namespace even if the definition leaves that out. */
+  /** What expressions know as `object`. It is a new object after every write. */
   get object(): JsonObject {
-    const { root } = this.draft;
-    if (this.subject.standIn) return root;
-    const placed = this.namespace ? { namespace: this.namespace } : undefined;
-    if (!this.template) return { ...root, metadata: { ...objectAt(root, ["metadata"]), ...placed } };
-    const pod = objectAt(root, this.template);
-    const metadata = { ...objectAt(pod, ["metadata"]), name: this.name, ...placed };
-    return { ...pod, apiVersion: this.apiVersion, kind: this.kind, metadata };
+    this.forgetIfChanged();
+    this.objectSeen ??= this.subject.standIn ? { ...this.draft.root } : this.asAdmitted();
+    return this.objectSeen;
+  }
+
+  /** As at admission, it has its namespace even if the definition leaves that out. */
+  private asAdmitted(): JsonObject {
+    const object = objectAt(this.draft.root, this.template ?? []);
+    const metadata = { ...objectAt(object, ["metadata"]) };
+    if (this.namespace) metadata.namespace = this.namespace;
+    if (!this.template) return { ...object, metadata };
+    return { ...object, apiVersion: this.apiVersion, kind: this.kind, metadata: { ...metadata, name: this.name } };
+  }
+
+  private forgetIfChanged(): void {
+    if (this.versionSeen === this.draft.version) return;
+    this.versionSeen = this.draft.version;
+    this.labelsSeen = undefined;
+    this.objectSeen = undefined;
   }
 }
 

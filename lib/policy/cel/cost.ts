@@ -68,7 +68,7 @@ function programSize(pattern: string): number {
 function spendOnCall(name: string, operands: readonly CelValue[]): void {
   const [first, second, third] = operands;
   if (name === "_+_" && isCelList(first)) spend(sizeOf(first) + sizeOf(second));
-  else if (name === "@in" && isCelMap(second)) spendOnWhole(first as CelValue);
+  else if (name === "@in" && isCelMap(second) && typeof first === "string") spendOnWhole(first);
   else if (name === "size" || name === "dyn" || name === "type") spend(1 + lengthOf(first) / CHARACTERS_PER_UNIT);
   else for (const operand of operands) spendOnWhole(operand);
 

@@ -1,4 +1,4 @@
-import { type CelError, isCelError, parse, plan } from "@bufbuild/cel";
+import { type CelError, type CelValue, isCelError, parse, plan } from "@bufbuild/cel";
 import { messageOf, refuseIfAny, SpeclaneError } from "../../definitions/errors.ts";
 import type { Json, JsonObject } from "../../definitions/json.ts";
 import { Failure } from "../policy.ts";
@@ -10,7 +10,10 @@ import { fromCel, toCel } from "./values.ts";
 const MAX_CHARACTERS = 10_000;
 const MAX_DEPTH = 100;
 
-/** Refuses a bad expression with `invalid-policy`. The function that it returns fails with a `Failure`. */
+/** Many expressions read the same object in a row. */
+const converted = new WeakMap<JsonObject, CelValue>();
+
+/** Refuses a bad expression with `invalid-policy`. What it returns fails with a `Failure`, and takes objects that never change. */
 export function compileExpression(source: string, label: string): (object: JsonObject, target: string) => Json {
   const { expr, sourceInfo } = parseExpression(source);
   refuseIfAny([...new Set(mistakesIn(expr))].map((message) => ({ code: "invalid-policy", message })));
@@ -19,8 +22,10 @@ export function compileExpression(source: string, label: string): (object: JsonO
   const evaluate = plan(ENVIRONMENT, expr);
 
   return (object, target) => {
+    const input = converted.get(object) ?? toCel(object);
+    converted.set(object, input);
     try {
-      const result = withinBudget(() => evaluate({ object: toCel(object), target }));
+      const result = withinBudget(() => evaluate({ object: input, target }));
       if (isCelError(result)) {
         const offset = sourceInfo?.positions[String(result.exprId)];
         throw new Failure(`${offset === undefined ? "" : `at character ${offset + 1}, `}${reasonFor(result, spelt)}`);

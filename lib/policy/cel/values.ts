@@ -1,17 +1,18 @@
-import { type CelInput, type CelValue, celType, isCelList, isCelMap, isCelUint } from "@bufbuild/cel";
+import { type CelValue, celList, celMap, celType, isCelList, isCelMap, isCelUint } from "@bufbuild/cel";
 import { type Json, type JsonObject, put } from "../../definitions/json.ts";
 import { Failure } from "../policy.ts";
 
 const MAX_DEPTH = 100;
 
 /** CEL takes a JS number for a double, and mistakes an object with a key such as `constructor`. */
-export function toCel(value: Json): CelInput {
+export function toCel(value: Json): CelValue {
   if (typeof value === "number") return Number.isSafeInteger(value) ? BigInt(value) : value;
   if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map(toCel);
-  const map = new Map<string, CelInput>();
-  for (const key of Object.keys(value)) if (value[key] !== undefined) map.set(key, toCel(value[key]));
-  return map;
+  if (Array.isArray(value)) return celList(value.map(toCel));
+  const fields = new Map<string, CelValue>();
+  for (const key of Object.keys(value)) if (value[key] !== undefined) fields.set(key, toCel(value[key]));
+  // The library's own look-ups take a null for absent, and read the whole map when asked for a number.
+  return Object.assign(celMap(fields), { get: fields.get.bind(fields), has: fields.has.bind(fields) });
 }
 
 export function fromCel(value: CelValue, depth = 0): Json {

@@ -1,6 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import type { Fault, Place, Warning } from "../../definitions/errors.ts";
-import { SpeclaneError } from "../../definitions/errors.ts";
+import { type Fault, type Place, SpeclaneError, type Warning } from "../../definitions/errors.ts";
 import { isObject, type Json, own } from "../../definitions/json.ts";
 import { type Path, toPointer } from "../../definitions/path.ts";
 import { typeName } from "../policy.ts";
@@ -50,9 +49,12 @@ export class Field {
     return isObject(this.raw) ? Object.keys(this.raw) : (this.mustBe("an object") ?? []);
   }
 
+  list(): Json[] {
+    return Array.isArray(this.raw) ? this.raw : (this.mustBe("a list") ?? []);
+  }
+
   items(): Field[] {
-    if (!Array.isArray(this.raw)) return this.mustBe("a list") ?? [];
-    return this.raw.map((item, index) => this.below(index, item, false).required());
+    return this.list().map((item, index) => this.below(index, item, false).required());
   }
 
   string(): string | undefined {

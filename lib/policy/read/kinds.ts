@@ -135,7 +135,7 @@ async function readComputed(field: Field, problemWith: ValueProblem): Promise<Ac
 function readSetChange(parameters: Field): Action {
   const type = parameters.get("operation").oneOf(["merge", "prune"]) ?? "merge";
   const list = parameters.get("values").object(["fromList"]).get("fromList").required();
-  return { type, values: Array.isArray(list.raw) ? list.raw.map(copyOf) : list.items().map(() => null) };
+  return { type, values: list.list().map(copyOf) };
 }
 
 const DOMAIN = /^(?:localhost|\w[\w-]*\.[\w.-]*\w)(?::\d+)?$/;

@@ -6,8 +6,15 @@ import type { Field } from "./field.ts";
 import { readSelector, type Term } from "./selector.ts";
 
 const FIELDS = [
-  ...["kinds", "scope", "namespaces", "excludedNamespaces", "labelSelector", "namespaceSelector"],
-  ...["name", "source", "conditions"],
+  "kinds",
+  "scope",
+  "namespaces",
+  "excludedNamespaces",
+  "labelSelector",
+  "namespaceSelector",
+  "name",
+  "source",
+  "conditions",
 ];
 
 export async function readMatch(field: Field, applyTo: readonly ApplyTo[] | undefined): Promise<Match> {
@@ -106,6 +113,9 @@ function sourceCheck(field: Field): Check[] {
   return [{ holds: () => false, otherwise: "match.source is Generated, which never runs" }];
 }
 
+/** As in Kubernetes. */
+const MAX_CONDITIONS = 64;
+
 interface Condition {
   label: string;
   evaluate: Expression;
@@ -113,7 +123,9 @@ interface Condition {
 
 async function readConditions(field: Field): Promise<Condition[]> {
   const conditions: Condition[] = [];
-  for (const [index, item] of field.items().entries()) {
+  const items = field.items();
+  if (items.length > MAX_CONDITIONS) return field.fault(`may hold at most ${MAX_CONDITIONS}`) ?? [];
+  for (const [index, item] of items.entries()) {
     const source = item.object(["name", "expression"]).get("expression").required();
     const name = item.get("name").string() ?? String(source.raw).replace(/\s+/g, " ").trim();
     const label = `match.conditions[${index}] (${name})`;
@@ -123,14 +135,26 @@ async function readConditions(field: Field): Promise<Condition[]> {
   return conditions;
 }
 
-/** They are tried in order, so an earlier one can guard a later one. */
+/** As in Kubernetes, one that is false excuses the failure of another, whatever their order. */
 function conditionChecks(conditions: readonly Condition[]): Check[] {
-  return conditions.map(({ label, evaluate }) => ({
+  return conditions.map((condition, index) => ({
     holds: (view) => {
-      const result = evaluate(view);
-      if (typeof result === "boolean") return result;
-      throw new Failure(`${label} must give true or false, and gave ${typeName(result)}`);
+      const verdict = verdictOf(condition, view);
+      if (typeof verdict === "boolean") return verdict;
+      if (conditions.slice(index + 1).some((later) => verdictOf(later, view) === false)) return true;
+      throw verdict;
     },
-    otherwise: `${label} is false`,
+    otherwise: `${condition.label} is false`,
   }));
+}
+
+function verdictOf({ label, evaluate }: Condition, view: View): boolean | Failure {
+  try {
+    const result = evaluate(view);
+    if (typeof result === "boolean") return result;
+    return new Failure(`${label} must give true or false, and gave ${typeName(result)}`);
+  } catch (error) {
+    if (error instanceof Failure) return error;
+    throw error;
+  }
 }

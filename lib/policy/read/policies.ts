@@ -8,6 +8,8 @@ import { KINDS, type Kind } from "./kinds.ts";
 import { readMatch } from "./match.ts";
 
 const MAX_NAME = 63;
+/** Parameters that people tend to write one level too high. */
+const MISPLACED = ["priority", "pathTests"];
 
 /** Gives the policies that have no fault, and reports the faults of the rest. */
 export async function readPolicies(documents: readonly JsonObject[], report: Report): Promise<Policy[]> {
@@ -27,7 +29,7 @@ export async function readPolicies(documents: readonly JsonObject[], report: Rep
 }
 
 async function readPolicy(root: Field): Promise<Omit<Policy, "id" | "index" | "document"> | undefined> {
-  const kindName = root.keys() && root.get("kind").required().oneOf(Object.keys(KINDS));
+  const kindName = root.get("kind").required().oneOf(Object.keys(KINDS));
   const kind = KINDS[kindName ?? ""];
   if (!kindName || !kind) return undefined;
   // An export from a cluster has a status, and more metadata than a name.
@@ -35,7 +37,11 @@ async function readPolicy(root: Field): Promise<Omit<Policy, "id" | "index" | "d
   root.get("apiVersion").required().oneOf(kind.apiVersions);
   const name = readName(root.get("metadata"));
 
-  const spec = root.get("spec").required().object(["applyTo", "match", "location", "parameters"]);
+  const spec = root
+    .get("spec")
+    .required()
+    .object(["applyTo", "match", "location", "parameters", ...MISPLACED]);
+  for (const name of MISPLACED) if (spec.get(name).given) spec.get(name).fault("belongs under spec.parameters");
   if (!spec.given) return undefined;
   const parameters = spec.get("parameters").object([...kind.parameters, "pathTests", "priority"]);
   const priority = readPriority(parameters.get("priority"));
