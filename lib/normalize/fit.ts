@@ -3,7 +3,7 @@ import type { Json, JsonObject } from "../definitions/json.ts";
 import { type Path, toPointer } from "../definitions/path.ts";
 import { nearest } from "./nearest.ts";
 import type { Schema } from "./schema.ts";
-import { walk } from "./walk.ts";
+import { type Visitor, walk } from "./walk.ts";
 
 /** What a platform knows about a field that the target's version lacks. */
 export type Standing =
@@ -12,6 +12,8 @@ export type Standing =
       elsewhere: string;
       /** What would go wrong without it, as a clause: `the Pod would start at once`. */
       unsafe?: string;
+      /** Its schema in a version that has it, so that a typo inside it does not go unseen until an upgrade. */
+      schema?: Schema;
     }
   | {
       elsewhere?: undefined;
@@ -33,6 +35,8 @@ export interface Fitting {
   standing(path: Path, value: Json): Standing;
   /** Checks what a schema cannot say, on each object whose schema has a `title`. Its fields may have any type. */
   check?(title: string, value: JsonObject, report: Report): void;
+  /** Where the target stores a value without judging it, says so, and a broken rule there is only a warning. */
+  excuse?(pointer: string): string | undefined;
 }
 
 export interface Fitted {
@@ -47,21 +51,41 @@ export function fit(definition: JsonObject, fitting: Fitting): Fitted {
   const warnings: Warning[] = [];
   // One fault a place: a value of the wrong type fails every later check too.
   const faults = new Map<string, Fault>();
-  const invalid = (path: string, message: string): void => {
+  const refuse = (path: string, message: string): void => {
     if (!faults.has(path)) faults.set(path, { code: "invalid-definition", path, message });
   };
+  const breaksRule = (path: string, message: string): void => {
+    const excuse = fitting.excuse?.(path);
+    if (excuse === undefined) refuse(path, message);
+    else warnings.push({ code: "invalid-but-accepted", path, message: `${message}; ${excuse}` });
+  };
   const fitted = walk(definition, fitting.schema, {
-    invalid,
+    invalid: ({ pointer, message, isUnreadable }) => (isUnreadable ? refuse : breaksRule)(pointer, message),
     unknown(path, value, parent) {
-      const { action, message } = settle(path, value, parent, fitting);
-      if (action === "refuse") invalid(toPointer(path), message);
+      const known = fitting.standing(path, value);
+      const { action, message } = settle(path, known, parent, fitting);
+      if (action === "refuse") refuse(toPointer(path), message);
       else warnings.push({ code: action === "drop" ? "field-dropped" : "field-kept", path: toPointer(path), message });
+      if (known.elsewhere !== undefined && known.schema && fitting.unknownFields === "fit") {
+        walk(value, known.schema, typoFinder(fitting, refuse), path);
+      }
       return action !== "drop";
     },
     titled: (title, value, path) =>
-      fitting.check?.(title, value, (below, message) => invalid(toPointer([...path, ...below]), message)),
+      fitting.check?.(title, value, (below, message) => breaksRule(toPointer([...path, ...below]), message)),
   });
   return { definition: fitted, warnings, faults: [...faults.values()] };
+}
+
+function typoFinder(fitting: Fitting, refuse: (pointer: string, message: string) => void): Visitor {
+  return {
+    invalid() {},
+    unknown(path, value, parent) {
+      const known = fitting.standing(path, value);
+      if (known.elsewhere === undefined) refuse(toPointer(path), settle(path, known, parent, fitting).message);
+      return true;
+    },
+  };
 }
 
 interface Settlement {
@@ -69,9 +93,8 @@ interface Settlement {
   message: string;
 }
 
-function settle(path: Path, value: Json, parent: Schema, { standing, label, unknownFields }: Fitting): Settlement {
+function settle(path: Path, known: Standing, parent: Schema, { label, unknownFields }: Fitting): Settlement {
   const name = String(path.at(-1));
-  const known = standing(path, value);
   const isTypo = known.elsewhere === undefined;
   const unsafe = isTypo ? undefined : known.unsafe;
   const action = unknownFields !== "fit" ? unknownFields : isTypo || unsafe ? "refuse" : "drop";

@@ -12,6 +12,8 @@ export interface Schema {
   readonly items?: Schema;
   /** The fields that no two elements of a list may all share. Empty: the elements themselves must differ. */
   readonly uniqueBy?: readonly string[];
+  /** Stands in for a `null` element of this list while that is validated. */
+  readonly nullElement?: Json;
   /** `null` is a value of this field. Otherwise a field that holds it counts as left out. */
   readonly nullable?: boolean;
   /** Stands in for a missing field while its parent is validated. It is never written. */

@@ -8,6 +8,8 @@ import type { Schema } from "./schema.ts";
 export interface Violation {
   pointer: string;
   message: string;
+  /** The value cannot even be decoded, as opposed to breaking a rule. */
+  isUnreadable: boolean;
 }
 
 const VALIDATORS_PER_COMPILER = 2000;
@@ -34,7 +36,17 @@ function newAjv(): Ajv {
  * takes half a second, but its values have only a dozen distinct sets of keywords, which all kinds and versions share.
  */
 export function compileOwnKeywords(schema: Schema): ValidateFunction {
-  const { properties, additionalProperties, items, uniqueBy, nullable, default: _, title, ...keywords } = schema;
+  const {
+    properties,
+    additionalProperties,
+    items,
+    uniqueBy,
+    nullElement,
+    nullable,
+    default: _,
+    title,
+    ...keywords
+  } = schema;
   // An ajv instance never forgets what it compiled, so a full one is left to the garbage collector.
   if (compiler === undefined || compiler.compiled.size >= VALIDATORS_PER_COMPILER) {
     compiler = { ajv: newAjv(), compiled: new Map() };
@@ -49,7 +61,11 @@ export function compileOwnKeywords(schema: Schema): ValidateFunction {
 export function violations(errors: readonly ErrorObject[]): Violation[] {
   const mistyped = errors.find(({ schemaPath }) => schemaPath === "#/type");
   const telling = mistyped ? [mistyped] : errors.filter(({ schemaPath }) => !/\/(anyOf|oneOf)\/\d/.test(schemaPath));
-  return telling.map((error) => ({ pointer: pointerOf(error), message: wording(error) }));
+  return telling.map((error) => ({
+    pointer: pointerOf(error),
+    message: wording(error),
+    isUnreadable: error.keyword === "type" || error.keyword === "format",
+  }));
 }
 
 function pointerOf({ keyword, instancePath, params }: ErrorObject): string {
@@ -62,6 +78,11 @@ function wording({ keyword, params, schema, data, message }: ErrorObject): strin
       return wrongType([params.type].flat(), data as Json);
     case "required":
       return "is required";
+    case "minItems":
+    case "minLength":
+      return params.limit === 1
+        ? "must not be empty"
+        : `must have at least ${params.limit} ${keyword === "minItems" ? "items" : "characters"}`;
     case "enum":
       return `must be one of ${(schema as Json[])
         .filter((value) => value !== "")

@@ -2,11 +2,11 @@ import type { ValidateFunction } from "ajv";
 import { isObject, type Json, type JsonObject, own, put } from "../definitions/json.ts";
 import { type Path, toPointer } from "../definitions/path.ts";
 import type { Schema } from "./schema.ts";
-import { compileOwnKeywords, violations } from "./validate.ts";
+import { compileOwnKeywords, type Violation, violations } from "./validate.ts";
 
 /** The paths it is given change as the walk goes on: copy one to keep it. */
 export interface Visitor {
-  invalid(pointer: string, message: string): void;
+  invalid(violation: Violation): void;
   /** Meets a field that its closed `parent` does not have, and says whether it stays. */
   unknown(path: Path, value: Json, parent: Schema): boolean;
   /** Meets an object whose schema has a `title`, once its unknown fields are settled. */
@@ -14,8 +14,8 @@ export interface Visitor {
 }
 
 /** Validates a value, and gives it back without the fields that the visitor turned away. */
-export function walk(value: JsonObject, schema: Schema, visitor: Visitor): JsonObject {
-  return visit(value, planOf(schema), [], visitor) as JsonObject;
+export function walk<Value extends Json>(value: Value, schema: Schema, visitor: Visitor, from: Path = []): Value {
+  return visit(value, planOf(schema), [...from], visitor) as Value;
 }
 
 /** A schema made ready for walking. Schemas come in many shapes and plans in one, which keeps the walk fast. */
@@ -70,8 +70,8 @@ function visit(value: Json, plan: Plan, path: Steps, visitor: Visitor): Json {
 
 function validate(value: Json, plan: Plan, path: Path, visitor: Visitor): void {
   if (plan.validate(value)) return;
-  for (const { pointer, message } of violations(plan.validate.errors ?? [])) {
-    visitor.invalid(toPointer(path) + pointer, message);
+  for (const violation of violations(plan.validate.errors ?? [])) {
+    visitor.invalid({ ...violation, pointer: toPointer(path) + violation.pointer });
   }
 }
 
@@ -104,15 +104,20 @@ function asRead(object: JsonObject, plan: Plan): JsonObject {
   return Object.fromEntries([...plan.defaults, ...Object.entries(object).filter(isSet)]);
 }
 
-function visitList(list: Json[], { items, uniqueBy }: Schema, path: Steps, visitor: Visitor): Json[] {
+function visitList(
+  list: Json[],
+  { items, uniqueBy, nullElement = null }: Schema,
+  path: Steps,
+  visitor: Visitor,
+): Json[] {
   if (items === undefined) return list;
   const plan = planOf(items);
   let result = list;
   list.forEach((item, index) => {
     path.push(index);
-    const fitted = visit(item, plan, path, visitor);
+    const fitted = visit(item ?? nullElement, plan, path, visitor);
     path.pop();
-    if (fitted === item) return;
+    if (fitted === item || item === null) return;
     if (result === list) result = [...list];
     result[index] = fitted;
   });
@@ -121,6 +126,7 @@ function visitList(list: Json[], { items, uniqueBy }: Schema, path: Steps, visit
 }
 
 function refuseRepeats(list: Json[], keys: readonly string[], items: Schema, path: Path, visitor: Visitor): void {
+  const what = keys.length === 0 ? "" : `the ${keys.join(" and ")} of `;
   const firstAt = new Map<string, number>();
   list.forEach((item, index) => {
     const values = keys.map((key) => (isObject(item) ? own(item, key) : undefined) ?? items.properties?.[key]?.default);
@@ -129,11 +135,8 @@ function refuseRepeats(list: Json[], keys: readonly string[], items: Schema, pat
     const first = firstAt.get(identity);
     if (first === undefined) firstAt.set(identity, index);
     else {
-      const what = keys.length === 0 ? "" : `the ${keys.join(" and ")} of `;
-      visitor.invalid(
-        toPointer([...path, index, ...keys.slice(0, 1)]),
-        `repeats ${what}element ${first}; keep only one`,
-      );
+      const message = `repeats ${what}element ${first}; keep only one`;
+      visitor.invalid({ pointer: toPointer([...path, index, ...keys.slice(0, 1)]), message, isUnreadable: true });
     }
   });
 }

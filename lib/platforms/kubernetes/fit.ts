@@ -1,6 +1,6 @@
 import type { Warning } from "../../definitions/errors.ts";
 import type { JsonObject } from "../../definitions/json.ts";
-import { toPointer } from "../../definitions/path.ts";
+import { isWithin, toPointer } from "../../definitions/path.ts";
 import { fit } from "../../normalize/fit.ts";
 import type { Schema } from "../../normalize/schema.ts";
 import type { Outcome, UnknownFields } from "../platform.ts";
@@ -44,6 +44,7 @@ export function fitter(served: Served): (definition: JsonObject, unknownFields: 
         if (form?.published) return standingOf(name, minor, path, value);
         return path[0] === "metadata" ? standingOf(ANY_BUILT_IN, minor, path, value) : {};
       },
+      excuse: qualified === "StatefulSet.apps" && minor < 34 ? excuseTemplates : undefined,
       check: checker({
         kind: qualified,
         isCustomResource: form?.isCustomResource === true,
@@ -56,6 +57,12 @@ export function fitter(served: Served): (definition: JsonObject, unknownFields: 
     if (!form?.published || origin === "cluster") return outcome;
     return { ...outcome, warnings: outcome.warnings.concat(discarded(name.kind, outcome.definition, minor)) };
   };
+}
+
+/** Before 1.34, a server stores a StatefulSet without validating what its Pods and claims are made from. */
+function excuseTemplates(pointer: string): string | undefined {
+  const isTemplate = ["/spec/template/spec", "/spec/volumeClaimTemplates"].some((part) => isWithin(pointer, part));
+  return isTemplate ? "the server stores this, but may be unable to create its Pods" : undefined;
 }
 
 function unchecked({ apiVersion, kind }: { apiVersion: string; kind: string }): Warning {

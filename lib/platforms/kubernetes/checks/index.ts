@@ -2,9 +2,9 @@ import type { Fitting } from "../../../normalize/fit.ts";
 import type { Check, Context } from "./check.ts";
 import { KIND_CHECKS } from "./kinds.ts";
 import { checkMetadata } from "./metadata.ts";
+import { NETWORK_CHECKS } from "./network.ts";
 import { POD_CHECKS } from "./pods.ts";
 import { checkSelector } from "./selectors.ts";
-import { checkService } from "./services.ts";
 import { WORKLOAD_CHECKS } from "./workloads.ts";
 
 /** The title of every definition's root, whatever its kind. */
@@ -19,7 +19,7 @@ const CHECKS: ReadonlyMap<string, Check> = new Map(
   Object.entries({
     [RESOURCE]: checkResource,
     LabelSelector: checkSelector,
-    ServiceSpec: checkService,
+    ...NETWORK_CHECKS,
     ...POD_CHECKS,
     ...WORKLOAD_CHECKS,
   }),

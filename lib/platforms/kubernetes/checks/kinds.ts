@@ -30,6 +30,8 @@ const checkCrd: Check = (crd, report) => {
   }
   if (group !== undefined && !group.includes("."))
     report(["spec", "group"], "must be a DNS name with at least one dot");
+  if (String(crd.apiVersion).endsWith("/v1") && isEmpty(objectOr(crd.spec).scope))
+    report(["spec", "scope"], "is required");
   const versions = objectsIn(objectOr(crd.spec).versions);
   if (versions.length > 0 && versions.filter(({ storage }) => storage === true).length !== 1) {
     report(["spec", "versions"], "must have exactly one version with storage: true");

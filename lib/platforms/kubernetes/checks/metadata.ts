@@ -10,8 +10,8 @@ import {
   DNS_SUBDOMAIN,
   LABEL_VALUE,
   QUALIFIED_NAME,
-  SERVICE_NAME,
   type Syntax,
+  serviceName,
   subdomain,
 } from "./names.ts";
 
@@ -30,8 +30,7 @@ const NAMED_AS_SUBDOMAINS: ReadonlySet<string> = new Set([
 
 function nameSyntax(definition: JsonObject, { kind, minor, isCustomResource }: Context): Syntax | undefined {
   if (kind === "Namespace" || (kind === "StatefulSet.apps" && minor >= 29)) return DNS_LABEL;
-  // From 1.34, a feature gate lets it start with a digit.
-  if (kind === "Service") return minor > 34 ? DNS_LABEL : SERVICE_NAME;
+  if (kind === "Service") return serviceName(minor);
   // A Job's name becomes a label's value, and a CronJob adds eleven characters to its own to name its Jobs.
   if (kind === "Job.batch" && objectOr(definition.spec).manualSelector !== true) return subdomain(63);
   if (kind === "CronJob.batch") return subdomain(52);

@@ -25,11 +25,14 @@ export const DNS_SUBDOMAIN = subdomain(253);
 
 export const DNS_LABEL = syntax(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, 63, `lower-case letters, digits and "-", ${ENDS}`);
 
-export const SERVICE_NAME = syntax(
+const SERVICE_NAME = syntax(
   /^[a-z]([-a-z0-9]*[a-z0-9])?$/,
   63,
   'lower-case letters, digits and "-", starting with a letter and ending with a letter or digit',
 );
+
+/** After 1.34, a server may let it start with a digit. */
+export const serviceName = (minor: number): Syntax => (minor > 34 ? DNS_LABEL : SERVICE_NAME);
 
 export const PORT_NAME = syntax(
   /^(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/,

@@ -1,10 +1,10 @@
-import type { Json, JsonObject } from "../../../definitions/json.ts";
+import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
 import { stringAt } from "../../../definitions/path.ts";
 import type { Report } from "../../../normalize/fit.ts";
 import { objectsIn } from "../schema/openapi.ts";
 import { type Check, eachObject, isEmpty, isSet, refuseRepeatedNames, refuseSeveral, requireFields } from "./check.ts";
 import { checkLabels } from "./metadata.ts";
-import { checkPort, checkSyntax, DNS_LABEL, DNS_SUBDOMAIN, PORT_NAME, type Syntax } from "./names.ts";
+import { checkPort, checkSyntax, DATA_KEY, DNS_LABEL, DNS_SUBDOMAIN, PORT_NAME, type Syntax } from "./names.ts";
 import { checkResources } from "./quantities.ts";
 
 const HANDLERS = ["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
@@ -57,11 +57,17 @@ const checkEnvVar: Check = (variable, report, { minor }) => {
   if (!isEmpty(variable.value)) refuseSeveral(variable, ["value", "valueFrom"], report);
 };
 
+const checkKeySelector: Check = (selector, report) => {
+  requireFields(selector, ["name"], report);
+  checkSyntax(selector.name, DNS_SUBDOMAIN, ["name"], report);
+  checkSyntax(selector.key, DATA_KEY, ["key"], report);
+};
+
 const checkVolume: Check = (volume, report) => {
   checkSyntax(volume.name, DNS_LABEL, ["name"], report);
   refuseSeveral(
     volume,
-    Object.keys(volume).filter((field) => field !== "name"),
+    Object.keys(volume).filter((field) => isObject(volume[field])),
     report,
   );
 };
@@ -76,6 +82,7 @@ const checkAction: Check = ({ port }, report) => checkPort(port, ["port"], repor
 
 /** By the name of the type they check. */
 export const POD_CHECKS: Readonly<Record<string, Check>> = {
+  ConfigMapKeySelector: checkKeySelector,
   Container: checkContainer,
   EnvVar: checkEnvVar,
   Handler: checkHandler,
@@ -84,6 +91,7 @@ export const POD_CHECKS: Readonly<Record<string, Check>> = {
   PodSpec: checkPodSpec,
   Probe: checkHandler,
   ResourceRequirements: checkResources,
+  SecretKeySelector: checkKeySelector,
   TCPSocketAction: checkAction,
   Volume: checkVolume,
 };

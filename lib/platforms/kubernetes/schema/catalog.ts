@@ -39,15 +39,20 @@ export function findKind(catalog: Catalog, apiVersion: string, kind: string): Se
   return catalog.get(kind)?.find((served) => served.apiVersion === apiVersion);
 }
 
-/** A catalog with more kinds. Those that `replaces` picks give way to a newcomer of the same name. */
+/** A catalog with more kinds. Each displaces those of its name that share its `slot`: by default, its API version. */
 export function extend(
   catalog: Catalog,
   kinds: readonly ServedKind[],
-  replaces = (old: ServedKind, added: ServedKind): boolean => old.apiVersion === added.apiVersion,
+  slot = (apiVersion: string): string => apiVersion,
 ): Catalog {
-  const extended = new Map(catalog);
-  for (const added of kinds) {
-    extended.set(added.kind, [...(extended.get(added.kind) ?? []).filter((old) => !replaces(old, added)), added]);
+  const keyOf = ({ apiVersion, kind }: ServedKind): string => `${kind} ${slot(apiVersion)}`;
+  const taken = new Set(kinds.map(keyOf));
+  const staying = [...catalog.values()].flat().filter((old) => !taken.has(keyOf(old)));
+  const extended = new Map<string, ServedKind[]>();
+  for (const served of [...staying, ...kinds]) {
+    const forms = extended.get(served.kind) ?? [];
+    forms.push(served);
+    extended.set(served.kind, forms);
   }
   return extended;
 }

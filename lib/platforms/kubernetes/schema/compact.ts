@@ -57,8 +57,8 @@ function scopesByKind(paths: JsonObject): Map<string, boolean> {
 }
 
 function storedKinds(type: JsonObject, scopes: ReadonlyMap<string, boolean>): JsonObject[] {
-  const kinds = objectsIn(type[KINDS_KEY]);
-  if (scopes.size === 0) return kinds.filter(({ kind }) => typeof kind === "string" && !kind.endsWith("List"));
+  const kinds = objectsIn(type[KINDS_KEY]).filter(({ kind }) => typeof kind === "string");
+  if (scopes.size === 0) return kinds.filter(({ kind }) => !String(kind).endsWith("List"));
   return kinds.flatMap((kind) => {
     const namespaced = scopes.get(kindKey(kind));
     return namespaced === undefined ? [] : [{ ...kind, namespaced }];

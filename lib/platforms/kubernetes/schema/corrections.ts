@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../../definitions/json.ts";
+import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
 import type { Schema } from "../../../normalize/schema.ts";
 import { shortName } from "./openapi.ts";
 
@@ -63,16 +63,18 @@ const UNPUBLISHED: ReadonlyMap<string, Schema> = new Map<string, Schema>([
   ["ContainerPort.containerPort", PORT],
   ["ContainerPort.hostPort", { ...PORT, minimum: 0 }],
   ["ContainerPort.protocol", PROTOCOL],
+  ["CustomResourceDefinitionSpec.scope", { enum: ["Namespaced", "Cluster", ""] }],
   ["CronJobSpec.concurrencyPolicy", { enum: ["Allow", "Forbid", "Replace", ""] }],
   ["DeploymentSpec.minReadySeconds", COUNT],
   ["DeploymentSpec.replicas", COUNT],
   ["DeploymentSpec.revisionHistoryLimit", COUNT],
   ["DeploymentStrategy.type", { enum: ["Recreate", "RollingUpdate", ""] }],
+  ["GRPCAction.port", PORT],
   ["HorizontalPodAutoscalerSpec.maxReplicas", { minimum: 1 }],
   ["JobSpec.backoffLimit", COUNT],
   ["JobSpec.completions", COUNT],
   ["JobSpec.parallelism", COUNT],
-  ["PodSpec.containers", { minItems: 1 }],
+  ["PodSecurityContext.runAsUser", COUNT],
   ["PodSpec.restartPolicy", { enum: ["Always", "OnFailure", "Never", ""] }],
   ["Probe.failureThreshold", COUNT],
   ["Probe.initialDelaySeconds", COUNT],
@@ -81,12 +83,17 @@ const UNPUBLISHED: ReadonlyMap<string, Schema> = new Map<string, Schema>([
   ["Probe.timeoutSeconds", COUNT],
   ["ReplicaSetSpec.replicas", COUNT],
   ["ReplicationControllerSpec.replicas", COUNT],
-  ["ServicePort.nodePort", { ...PORT, minimum: 0 }],
+  ["RoleRef.kind", { enum: ["Role", "ClusterRole"] }],
+  ["SecurityContext.runAsUser", COUNT],
+  ["ServiceBackendPort.number", { ...PORT, minimum: 0 }],
   ["ServicePort.port", PORT],
   ["ServicePort.protocol", PROTOCOL],
   ["ServiceSpec.type", { enum: ["ClusterIP", "NodePort", "LoadBalancer", "ExternalName", ""] }],
   ["StatefulSetSpec.replicas", COUNT],
 ]);
+
+/** The server cannot tell an empty string or list from one left out. */
+const NOT_EMPTY: Readonly<Record<string, Schema>> = { string: { minLength: 1 }, array: { minItems: 1 } };
 
 /** Makes the published schema of a built-in type say what the server really takes. */
 export function correctType(name: string, schema: Schema): Schema {
@@ -94,8 +101,9 @@ export function correctType(name: string, schema: Schema): Schema {
   if (schema.properties === undefined) return SCALARS.get(title) ?? schema;
   const required = ((schema.required ?? []) as string[]).filter((field) => !NOT_REQUIRED.has(`${title}.${field}`));
   const fields = Object.entries(schema.properties).map(([field, published]) => {
+    const notEmpty = required.includes(field) ? NOT_EMPTY[String(published.type)] : undefined;
     const unpublished = UNPUBLISHED.get(`${title}.${field}`);
-    return [field, unpublished ? { ...unpublished, ...published } : published];
+    return [field, notEmpty || unpublished ? { ...notEmpty, ...unpublished, ...published } : published];
   });
   return {
     ...schema,
@@ -105,11 +113,17 @@ export function correctType(name: string, schema: Schema): Schema {
   };
 }
 
-/** The server decodes a built-in kind into typed fields, so formats bind, and an empty string is as good as none. */
-export function correctField(schema: Schema, { format }: JsonObject): Schema {
+const ZERO_VALUES: Readonly<Record<string, Json>> = { string: "", integer: 0 };
+
+/**
+ * The server decodes a built-in kind into typed fields. So formats bind, an empty string is as good as none, and a
+ * null in a list is an empty element.
+ */
+export function correctField(schema: Schema, { format, items }: JsonObject): Schema {
   return {
     ...schema,
     ...(typeof format === "string" && { format }),
     ...(Array.isArray(schema.enum) && { enum: [...new Set([...schema.enum, ""])] }),
+    ...(isObject(items) && { nullElement: ZERO_VALUES[String(items.type)] ?? {} }),
   };
 }

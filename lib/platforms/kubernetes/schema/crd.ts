@@ -7,7 +7,11 @@ import { objectOr, objectsIn } from "./openapi.ts";
 import { ANYTHING, translate } from "./translate.ts";
 
 export function isCrd({ apiVersion, kind }: JsonObject): boolean {
-  return kind === "CustomResourceDefinition" && groupOf(String(apiVersion)) === "apiextensions.k8s.io";
+  return (
+    kind === "CustomResourceDefinition" &&
+    typeof apiVersion === "string" &&
+    groupOf(apiVersion) === "apiextensions.k8s.io"
+  );
 }
 
 /** The versions that a CRD, v1 or v1beta1, serves. None if it is too broken to name its kind. */

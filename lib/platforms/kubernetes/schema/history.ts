@@ -38,7 +38,8 @@ export function standingOf(name: KindName, minor: number, path: Path, value: Jso
     knowing.map(({ bundled }) => bundled),
     minor,
   );
-  return { elsewhere, unsafe: whyUnsafeToLose(name.kind, path, value) };
+  const newest = knowing.at(-1)?.forms.findLast(has)?.schema();
+  return { elsewhere, unsafe: whyUnsafeToLose(name.kind, path, value), schema: newest && schemaAt(newest, path) };
 }
 
 function fieldsBeside(path: Path, forms: readonly ServedKind[]): string[] {

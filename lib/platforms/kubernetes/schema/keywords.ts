@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../../../definitions/json.ts";
+import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
 import { mapValues, objectsIn, stringsIn } from "./openapi.ts";
 
 const TYPES = ["array", "boolean", "integer", "number", "object", "string"];
@@ -14,7 +14,7 @@ export function ownKeywords(node: JsonObject): JsonObject {
   if (node["x-kubernetes-int-or-string"] === true || node.format === "int-or-string") {
     keywords.type = ["integer", "string"];
   } else if (typeof node.type === "string" && TYPES.includes(node.type)) keywords.type = node.type;
-  if (Array.isArray(node.enum) && node.enum.length > 0) keywords.enum = node.enum;
+  if (Array.isArray(node.enum) && node.enum.length > 0 && node.enum.every(isScalar)) keywords.enum = node.enum;
   if (stringsIn(node.required).length > 0) keywords.required = stringsIn(node.required);
   if (typeof node.pattern === "string") keywords.re2Pattern = node.pattern;
   if (typeof node.multipleOf === "number" && node.multipleOf > 0) keywords.multipleOf = node.multipleOf;
@@ -30,9 +30,12 @@ export function ownKeywords(node: JsonObject): JsonObject {
   return keywords;
 }
 
+/** ajv compares objects by calling their `valueOf` and `toString`, which in a definition may be plain fields. */
+const isScalar = (value: Json): boolean => value === null || typeof value !== "object";
+
 /** Leaving a keyword out makes a form match more, which under `oneOf` or `not` would refuse a good value. */
 function isExact(forms: readonly JsonObject[]): boolean {
-  return !/"(\$ref|format)":"/.test(JSON.stringify(forms));
+  return !/"(\$ref|format)":"|"enum":\[[[{]/.test(JSON.stringify(forms));
 }
 
 /** One of the forms under `anyOf` and its like, which ajv judges at every depth. */

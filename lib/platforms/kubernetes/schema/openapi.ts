@@ -27,10 +27,13 @@ export const shortName = (name: string): string => name.slice(name.lastIndexOf("
 
 /** Whether Kubernetes itself defines this type. Its oldest documents spell names short: `v1.Pod`. */
 export function isBuiltInType(name: string): boolean {
-  return /^io\.k8s\.(api|apimachinery|apiextensions-apiserver|kube-aggregator|kubernetes)\.|^\w+\.\w+$/.test(name);
+  return /^io\.k8s\.(api|apimachinery|apiextensions-apiserver|kube-aggregator|kubernetes)\.|^(v1\w*|unversioned|intstr|resource)\.\w+$/.test(
+    name,
+  );
 }
 
-export const apiVersionOf = ({ group, version }: JsonObject): string => (group ? `${group}/${version}` : `${version}`);
+export const apiVersionOf = ({ group = "", version = "" }: JsonObject): string =>
+  stringsIn([group, version]).filter(Boolean).join("/");
 
 /** The fields that identify an element of this list, the merge key first. Empty for a set of scalars. */
 export function listKeys(list: JsonObject): string[] | undefined {
@@ -40,7 +43,8 @@ export function listKeys(list: JsonObject): string[] | undefined {
   if (keys.length === 1 && (keys[0] === "port" || keys[0] === "containerPort") && mergeKey.length > 0) {
     keys.push("protocol");
   }
-  const isKeyed = patchStrategies(list).includes("merge") || /^(map|set)$/.test(String(list["x-kubernetes-list-type"]));
+  const type = list["x-kubernetes-list-type"];
+  const isKeyed = patchStrategies(list).includes("merge") || type === "map" || type === "set";
   return isKeyed ? keys : undefined;
 }
 

@@ -48,15 +48,8 @@ export function readSource({ platform, documents }: SchemaSource): Served {
 
 /** A CRD is the whole truth about its kind: versions that it no longer serves go. */
 export function withCrds(catalog: Catalog, crds: readonly JsonObject[]): Catalog {
-  const byKind = new Map<string, ServedKind[]>();
-  for (const kinds of crds.map(kindsOfCrd))
-    if (kinds[0]) byKind.set(`${kinds[0].kind} ${groupOf(kinds[0].apiVersion)}`, kinds);
-  const fresh = new Set([...byKind.values()].flat());
-  return extend(
-    catalog,
-    [...fresh],
-    (old, added) => !fresh.has(old) && groupOf(old.apiVersion) === groupOf(added.apiVersion),
-  );
+  const latest = new Map(crds.map((crd) => [stringAt(crd, ["metadata", "name"]) ?? crd, crd]));
+  return extend(catalog, [...latest.values()].flatMap(kindsOfCrd), groupOf);
 }
 
 function minorOf(version: string): number | undefined {

@@ -1,8 +1,9 @@
+import { objectOr } from "../schema/openapi.ts";
 import { type Check, eachObject, isEmpty, refuseRepeatedNames, requireFields } from "./check.ts";
 import { checkLabels } from "./metadata.ts";
-import { checkPort, checkSyntax, DNS_LABEL } from "./names.ts";
+import { checkPort, checkSyntax, DNS_LABEL, serviceName } from "./names.ts";
 
-export const checkService: Check = (spec, report) => {
+const checkService: Check = (spec, report) => {
   const { type, ports, clusterIP, clusterIPs } = spec;
   checkLabels(spec.selector, ["selector"], report);
   const isHeadless = clusterIP === "None" || (Array.isArray(clusterIPs) && clusterIPs[0] === "None");
@@ -20,4 +21,24 @@ export const checkService: Check = (spec, report) => {
       report([...at, "nodePort"], "needs the type NodePort or LoadBalancer");
     }
   });
+};
+
+const checkIngressPath: Check = ({ path, pathType }, report) => {
+  const mayBeEmpty = pathType !== "Exact" && pathType !== "Prefix";
+  if (isEmpty(path) ? !mayBeEmpty : typeof path === "string" && !path.startsWith("/"))
+    report(["path"], 'must start with "/"');
+};
+
+const checkIngressService: Check = ({ name, port }, report, { minor }) => {
+  checkSyntax(name, serviceName(minor), ["name"], report);
+  const { name: portName, number } = objectOr(port);
+  if (!portName === !number) report(["port"], "must have either a name or a number");
+};
+
+/** By the name of the type they check. */
+export const NETWORK_CHECKS: Readonly<Record<string, Check>> = {
+  HTTPIngressPath: checkIngressPath,
+  IngressServiceBackend: checkIngressService,
+  NetworkPolicyPort: ({ port }, report) => checkPort(port, ["port"], report),
+  ServiceSpec: checkService,
 };

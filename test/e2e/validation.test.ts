@@ -1,0 +1,77 @@
+import { readFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { fromPointer, valueAt } from "../../lib/definitions/path.ts";
+import { bundleFile } from "../../lib/platforms/kubernetes/schema/bundled.ts";
+import { compactOpenApi } from "../../lib/platforms/kubernetes/schema/compact.ts";
+import { GATED } from "../platforms/kubernetes/schema/gated.ts";
+import { dialect, paths, widget } from "../platforms/kubernetes/schema/objects.ts";
+import { VALID_OBJECTS, variantsOf } from "../platforms/kubernetes/schema/variants.ts";
+import { ACCEPTED, AWKWARD_CRD, REFUSED, UNWRITABLE } from "../platforms/kubernetes/schema/verdicts.ts";
+import { dryRunner } from "../support/dry-run.ts";
+import { startKube } from "../support/kube.ts";
+
+const bundled = await dialect("1.34", AWKWARD_CRD);
+const passes = (definition, target = bundled) => target.fit(definition, "fit").faults.length === 0;
+
+const kube = await startKube("1.34.3");
+afterAll(() => kube.stop());
+
+const ask = dryRunner(kube.kubeconfig);
+const openApi = (path) => JSON.parse(kube.kubectl(["get", "--raw", `/openapi/${path}`]));
+const pristine = openApi("v2");
+
+beforeAll(async () => {
+  kube.kubectl(["create", "-f", "-"], AWKWARD_CRD);
+  const isPublished = () => openApi("v2").definitions["com.example.v1.Widget"] && openApi("v3/apis/example.com/v1");
+  await vi.waitFor(() => expect(isPublished()).toBeTruthy(), { timeout: 60_000, interval: 500 });
+});
+
+test("the bundled schema is the server's", () => {
+  expect(compactOpenApi(pristine, "v1.34.3")).toEqual(JSON.parse(gunzipSync(readFileSync(bundleFile(34)))));
+});
+
+test.each(Object.entries(ACCEPTED))("both accept %s", async (_, definition) => {
+  expect(await ask(definition)).toEqual({ accepted: true, stored: expect.anything() });
+  expect(passes(definition)).toBe(true);
+});
+
+test.each(Object.entries(REFUSED))("both refuse %s", async (_, [definition]) => {
+  expect([(await ask(definition)).accepted, passes(definition)]).toEqual([false, false]);
+});
+
+test.each(Object.entries(UNWRITABLE))("server-side apply cannot write %s", (_, [definition]) => {
+  const apply = () => kube.kubectl(["apply", "--server-side", "--dry-run=server", "-f", "-"], definition);
+  expect(apply).toThrow(/duplicate entries/);
+});
+
+test.each(VALID_OBJECTS)("no variant of a $kind that the server accepts is refused", async (definition) => {
+  expect(await ask(definition)).toEqual({ accepted: true, stored: expect.anything() });
+  // A server may make up a name where there is none, but such a definition has no id.
+  const refused = variantsOf(definition).filter(({ variant }) => variant.metadata?.name && !passes(variant));
+  const wronged = [];
+  for (const { name, variant } of refused) if ((await ask(variant)).accepted) wronged.push(name);
+  expect(refused.length).toBeGreaterThan(0);
+  expect(wronged).toEqual([]);
+});
+
+test.each(GATED)("%s gets a warning exactly if the server discards it", async (path, definition) => {
+  // Where what is left is not valid, the server then refuses the whole.
+  const { stored } = await ask(definition);
+  const isDiscarded = valueAt(stored, fromPointer(path)) === undefined;
+  expect(paths(bundled.fit(definition, "fit").warnings)).toEqual(isDiscarded ? [path] : []);
+});
+
+test.each([
+  ["its v2 document", () => [openApi("v2")]],
+  ["its compact document", () => [compactOpenApi(openApi("v2"), "v1.34.3")]],
+  ["its v3 documents", () => ["api/v1", "apis/apps/v1", "apis/example.com/v1"].map((path) => openApi(`v3/${path}`))],
+])("with %s and no CRD, the verdicts hold, and a custom kind has its scope and fields", async (_, documents) => {
+  const target = await dialect(undefined, ...documents());
+  expect(Object.keys(ACCEPTED).filter((name) => !passes(ACCEPTED[name], target))).toEqual([]);
+  const builtIn = Object.entries(REFUSED).filter(([, [{ kind }]]) => kind !== "Widget");
+  expect(builtIn.filter(([, [definition]]) => passes(definition, target))).toEqual([]);
+  expect(target.scopes).toEqual({ "Widget.example.com": true });
+  const { faults } = target.fit(widget({ color: "red", sizes: { a: "1" } }), "fit");
+  expect(paths(faults)).toEqual(["/spec/color", "/spec/sizes/a"]);
+});
