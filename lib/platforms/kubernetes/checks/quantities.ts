@@ -2,19 +2,20 @@ import { type Json, own } from "../../../definitions/json.ts";
 import { objectOr } from "../schema/openapi.ts";
 import type { Check } from "./check.ts";
 
-const DECIMAL_SUFFIXES = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-const BINARY_SUFFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const SCALES: ReadonlyMap<string, number> = new Map([
+  ...["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].map((suffix, i) => [suffix, 1000 ** (i - 3)] as const),
+  ...["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].map((suffix, i) => [suffix, 1024 ** (i + 1)] as const),
+]);
 
-/** A quantity in thousandths, rounded up as the server rounds resources. NaN if it is not one. */
+/** Covers the error of binary fractions, by which 1.1 would exceed 1100m. */
+const TOLERANCE = 1 + 1e-12;
+
+/** A quantity in thousandths. NaN if it is not one. */
 function millis(quantity: Json | undefined): number {
-  if (typeof quantity !== "string" && typeof quantity !== "number") return Number.NaN;
-  const text = String(quantity).trim();
-  const suffix = /[A-Za-z]?i?$/.exec(text.slice(-2))?.[0] ?? "";
-  const binary = BINARY_SUFFIXES.indexOf(suffix);
-  const decimal = DECIMAL_SUFFIXES.indexOf(suffix);
-  const scale = binary >= 0 ? 1024 ** binary : decimal >= 0 ? 1000 ** (decimal - 3) : Number.NaN;
-  // Twelve digits hide the error of binary fractions, by which 1.1 would exceed 1100m.
-  return Math.ceil(Number((Number(text.slice(0, text.length - suffix.length)) * scale * 1000).toPrecision(12)));
+  if (typeof quantity !== "string") return typeof quantity === "number" ? quantity * 1000 : Number.NaN;
+  const text = quantity.trim();
+  const suffix = /[A-Za-z]?i?$/.exec(text)?.[0] ?? "";
+  return Number(text.slice(0, text.length - suffix.length)) * (SCALES.get(suffix) ?? Number.NaN) * 1000;
 }
 
 export const checkResources: Check = (resources, report) => {
@@ -24,7 +25,9 @@ export const checkResources: Check = (resources, report) => {
   }
   for (const [name, request] of Object.entries(objectOr(resources.requests))) {
     const amount = millis(request);
+    // The server rounds a limit up to a whole thousandth.
+    const most = Math.ceil(millis(own(limits, name))) * TOLERANCE;
     if (amount < 0) report(["requests", name], "must not be negative");
-    if (amount > millis(own(limits, name))) report(["requests", name], `must not be more than the ${name} limit`);
+    else if (amount > most) report(["requests", name], `must not be more than the ${name} limit`);
   }
 };
