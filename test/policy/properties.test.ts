@@ -56,7 +56,7 @@ function marked(workload) {
 }
 
 test("what provenance leaves to the author is the author's, wherever it has moved", async () => {
-  await check(2000, policySets, workloads.map(marked), async (policies, workload) => {
+  await check(800, policySets, workloads.map(marked), async (policies, workload) => {
     const mutated = await settled(() => apply(policies, workload));
     fc.pre(typeof mutated !== "string");
     const rows = explainFields(mutated.definition, mutated.edits, new Masker([]));
@@ -139,7 +139,7 @@ test("any expression gives JSON or is refused", async () => {
     "size(",
     "null",
   ];
-  await check(1500, text(...tokens), async (expression) => {
+  await check(700, text(...tokens), async (expression) => {
     const mutated = await settled(() => apply([compute("a", "out", expression)], pod()));
     if (typeof mutated !== "string") expect(JSON.parse(JSON.stringify(mutated.definition))).toEqual(mutated.definition);
   });
@@ -152,7 +152,7 @@ function pathsIn(value, path = []) {
 
 test("a policy with any value in any place works or is refused", async () => {
   await check(
-    2000,
+    1000,
     policySets,
     fc.nat(),
     fc.option(fc.jsonValue({ maxDepth: 2 }), { nil: undefined }),

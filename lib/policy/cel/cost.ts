@@ -72,18 +72,34 @@ function spendOnCall(name: string, operands: readonly CelValue[]): void {
   else if (name === "size" || name === "dyn" || name === "type") spend(1 + lengthOf(first) / CHARACTERS_PER_UNIT);
   else for (const operand of operands) spendOnWhole(operand);
 
-  // These can do far more work than the sum of their operands' sizes.
-  if (name === "matches") spend(programSize(String(second)) * (4 + lengthOf(first) / CHARACTERS_PER_UNIT));
-  else if (name === "join") spend((sizeOf(first) * lengthOf(second)) / CHARACTERS_PER_UNIT);
-  else if (name === "split") spend(occurrences(first, second));
-  else if (name === "format") spend(100 * sizeOf(second));
-  else if (name === "replace") {
-    // The library builds the whole string anew for each occurrence.
-    const count = occurrences(first, second);
-    const length = lengthOf(first) + count * lengthOf(third);
-    spend(length / CHARACTERS_PER_UNIT + (count * length) / 1000);
-  } else if (/indexOf|contains/i.test(name)) spend((lengthOf(first) * lengthOf(second)) / 1000);
-  else if (/^get/.test(name) && second !== undefined) spend(1000);
+  spend(surcharge(name, first, second, third));
+}
+
+/** For the functions that can do far more work than their operands' sizes add up to. The rates are from timing them. */
+function surcharge(name: string, subject?: CelValue, first?: CelValue, second?: CelValue): number {
+  switch (name) {
+    case "matches":
+      return programSize(String(first)) * (4 + lengthOf(subject) / 32);
+    case "contains":
+    case "indexOf":
+    case "lastIndexOf":
+      return (lengthOf(subject) * lengthOf(first)) / 1000;
+    case "join":
+      return (sizeOf(subject) * lengthOf(first)) / CHARACTERS_PER_UNIT;
+    case "split":
+      return occurrences(subject, first);
+    case "format":
+      return 100 * sizeOf(first);
+    case "replace": {
+      // The library builds the whole string anew for each occurrence.
+      const count = occurrences(subject, first);
+      const length = lengthOf(subject) + count * lengthOf(second);
+      return length / CHARACTERS_PER_UNIT + (count * length) / 1000;
+    }
+    default:
+      // `getHours(zone)` and its like load the time zone each time.
+      return name.startsWith("get") && first !== undefined ? 1000 : 0;
+  }
 }
 
 function occurrences(text: CelValue | undefined, part: CelValue | undefined): number {

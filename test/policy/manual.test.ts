@@ -1,0 +1,36 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { parseDefinitions, render } from "../../index.ts";
+import { compilePolicies } from "../../lib/policy/policy-set.ts";
+import { apply, deployment } from "./build.ts";
+
+const page = readFileSync(new URL("../../docs/policies.md", import.meta.url), "utf8");
+const policies = [...page.matchAll(/```yaml\n(.*?)```/gs)].flatMap(([, text]) => parseDefinitions(text));
+
+test("the manual's policies load without a warning, and each does what its name says", async () => {
+  expect((await compilePolicies(policies)).warnings).toEqual([]);
+
+  const { metadata, spec, ...type } = deployment();
+  const input = {
+    ...type,
+    metadata: { ...metadata, annotations: { "example.com/debug": "on" } },
+    spec: { ...spec, replicas: 1 },
+  };
+  expect((await apply(policies, input)).definition).toMatchObject({
+    metadata: { annotations: expect.not.objectContaining({ "example.com/debug": "on" }) },
+    spec: {
+      replicas: 2,
+      template: {
+        metadata: { labels: { version: "1" } },
+        spec: { containers: [{ resources: { limits: { memory: "512Mi" } } }] },
+      },
+    },
+  });
+
+  const { definitions } = await render({
+    definitions: { id: "/shop/web", cmd: "serve" },
+    policies,
+    platform: "marathon",
+  });
+  expect(definitions[0].user).toBe("shop");
+});
