@@ -1,8 +1,8 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { type Fault, SpeclaneError } from "../lib/definitions/errors.ts";
 import { LIMITS } from "../lib/definitions/limits.ts";
+import { nearest } from "../lib/definitions/nearest.ts";
 import { toPointer } from "../lib/definitions/path.ts";
-import { nearest } from "../lib/normalize/nearest.ts";
 import { violations } from "../lib/normalize/validate.ts";
 import type { ChangeRequest } from "../lib/pipeline/change.ts";
 import { UNKNOWN_FIELDS } from "../lib/platforms/platform.ts";

@@ -2,8 +2,8 @@ import { createRequire } from "node:module";
 import type { ErrorObject, ValidateFunction } from "ajv";
 import type { Fault } from "../definitions/errors.ts";
 import { isObject, type Json, type JsonObject } from "../definitions/json.ts";
+import { nearest } from "../definitions/nearest.ts";
 import { type Path, stringAt, toPointer, valueAt } from "../definitions/path.ts";
-import { nearest } from "../normalize/nearest.ts";
 import { absolute, withDefaultTarget } from "./complete.ts";
 
 const TYPE_NAMES: Record<string, string> = {

@@ -1,7 +1,7 @@
 import type { Fault, Warning } from "../definitions/errors.ts";
 import type { Json, JsonObject } from "../definitions/json.ts";
+import { nearest } from "../definitions/nearest.ts";
 import { type Path, toPointer } from "../definitions/path.ts";
-import { nearest } from "./nearest.ts";
 import type { Schema } from "./schema.ts";
 import { type Visitor, walk } from "./walk.ts";
 

@@ -7,8 +7,6 @@ export interface KubernetesApi {
   /** The 34 of 1.34. */
   readonly minor: number;
   serves(apiVersion: string, kind: string): boolean;
-  /** Every `apiVersion` under which a kind of this name is served, in any API group. */
-  versionsOf(kind: string): readonly string[];
   /** For a built-in kind, even in an API version that is not served. Custom resources have none. */
   mergeRules(apiVersion: string, kind: string): MergeRules | undefined;
 }

@@ -39,7 +39,6 @@ function apiOf(served: Served): KubernetesApi {
     label: `kubernetes@1.${minor}`,
     minor,
     serves: (apiVersion, kind) => findKind(catalog, apiVersion, kind) !== undefined,
-    versionsOf: (kind) => (catalog.get(kind) ?? []).map(({ apiVersion }) => apiVersion),
     mergeRules: (apiVersion, kind) => mergeRulesOf(served, apiVersion, kind),
   };
 }

@@ -72,7 +72,8 @@ function covers(steps: readonly string[], names: readonly string[]): boolean {
 
 function isHarmless({ harmless }: Rule, path: Path, value: Json | undefined): boolean {
   if (value === undefined) return false;
-  if (value === null || value === harmless || (Array.isArray(value) && value.length === 0)) return true;
+  if (value === null || (Array.isArray(value) && value.length === 0)) return true;
+  if (Array.isArray(harmless) ? harmless.includes(value) : value === harmless) return true;
   // Charts print these two empty. Elsewhere `{}` can mean much: as a selector, it selects everything.
   return isObject(value) && Object.keys(value).length === 0 && /^(securityContext|affinity)$/.test(String(path.at(-1)));
 }

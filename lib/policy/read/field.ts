@@ -1,6 +1,6 @@
-import { closest } from "fastest-levenshtein";
 import { type Fault, type Place, SpeclaneError, type Warning } from "../../definitions/errors.ts";
 import { isObject, type Json, own } from "../../definitions/json.ts";
+import { nearest } from "../../definitions/nearest.ts";
 import { type Path, toPointer } from "../../definitions/path.ts";
 import { typeName } from "../policy.ts";
 
@@ -107,8 +107,7 @@ export class Field {
 }
 
 export function suggestion(name: string, known: readonly string[]): string {
-  const lower = known.map((candidate) => candidate.toLowerCase());
-  return `the nearest is ${known[lower.indexOf(closest(name.toLowerCase(), lower))]}`;
+  return `the nearest is ${nearest(name, known)}`;
 }
 
 export function alternatives(choices: readonly string[]): string {

@@ -217,7 +217,6 @@ export const servingOnly = (apiVersion, minor = 21) => ({
   label: `kubernetes@1.${minor}`,
   minor,
   serves: (asked) => asked === apiVersion,
-  versionsOf: () => [apiVersion],
   mergeRules: () => undefined,
 });
 

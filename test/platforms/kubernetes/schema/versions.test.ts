@@ -112,6 +112,14 @@ test.each([
   expect(whyUnsafeToLose(kind, path.split("/")) !== undefined).toBe(isUnsafe);
 });
 
+test.each([
+  ["Exact", true],
+  ["Prefix", false],
+])("whether an Ingress's pathType of %s is unsafe to lose: %s", (pathType, isUnsafe) => {
+  const path = "spec/rules/0/http/paths/0/pathType".split("/");
+  expect(whyUnsafeToLose("Ingress", path, pathType) !== undefined).toBe(isUnsafe);
+});
+
 describe("a version", () => {
   test.each([
     [undefined, "kubernetes@1.34"],
