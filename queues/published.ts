@@ -20,13 +20,36 @@ const TAKEN: Script = {
 local ids, rows, bytes = call("LRANGE", args.active, 0, -1), {}, 0
 for i = #ids, 1, -1 do
   if bytes > args.bytes then return { rows, 1 } end
-  local change, data = unpack(call("HMGET", args.jobs .. ids[i], "admittedAs", "data"))
-  if change or data then rows[#rows + 1] = { ids[i], change, not change and data } end
+  local change, data, timestamp = unpack(call("HMGET", args.jobs .. ids[i], "admittedAs", "data", "timestamp"))
+  if change or data then rows[#rows + 1] = { ids[i], change, not change and data, timestamp or "" } end
   if data and not change then bytes = bytes + #data end
 end
 return { rows, 0 }
 `,
 };
+
+type TakenRow = [id: string, admittedAs: string | null, data: string | null, timestamp: string];
+
+const RELEASE: Script = {
+  name: "release-jobs",
+  lua: /* lua */ `
+for _, id in ipairs(call("LRANGE", args.jobs .. "active", 0, -1)) do
+  if call("HEXISTS", args.jobs .. id, "admittedAs") == 1 and call("EXISTS", args.jobs .. id .. ":lock") == 0 then
+    call("LREM", args.jobs .. "active", 1, id)
+    call("RPUSH", args.jobs .. "wait", id)
+    call("ZADD", args.jobs .. "marker", 0, "0")
+  end
+end
+`,
+};
+
+/**
+ * Puts a dead worker's jobs back for another to complete. BullMQ's own check for stalled jobs would put them back in
+ * no order, so this takes only those that have their place among the changes. A round finds the others where they are.
+ */
+export async function releaseAdmittedJobs({ store, queues }: Services): Promise<void> {
+  await store.keys.run(RELEASE, { jobs: queues.stage("intake").toKey("") });
+}
 
 export interface Round {
   /** The change of each taken job that has one. */
@@ -42,12 +65,12 @@ export interface Round {
 export async function admitTakenJobs(services: Services): Promise<Round> {
   const intake = services.queues.stage("intake");
   const args = { active: intake.toKey("active"), jobs: intake.toKey(""), bytes: BATCH_BYTES };
-  const [rows, more] = await services.store.keys.run<[[string, string | null, string | null][], number]>(TAKEN, args);
+  const [rows, more] = await services.store.keys.run<[TakenRow[], number]>(TAKEN, args);
 
   const changes = new Map<string, string>();
   let pending: { text: string; change: Admissible | Refused; job: PublishedJob }[] = [];
-  for (const [id, admittedAs, text] of rows) {
-    const job = { id, key: intake.toKey(id) };
+  for (const [id, admittedAs, text, timestamp] of rows) {
+    const job = { id, key: intake.toKey(id), timestamp };
     if (admittedAs !== null) changes.set(id, admittedAs);
     else if (text !== null) pending.push({ text, job, change: await examine(services, text, job) });
   }
@@ -61,7 +84,7 @@ export async function admitTakenJobs(services: Services): Promise<Round> {
     const unanswered = pending.slice(answers.length);
     for (const [i, answer] of answers.entries()) {
       const item = pending[i];
-      if (!item) continue;
+      if (!item || answer.verdict === "gone") continue;
       if (answer.verdict === "backlog" || answer.verdict === "memory") return { changes, left: "full" };
       if (answer.verdict !== "conflict") changes.set(item.job.id, answer.id);
       else unanswered.unshift({ ...item, change: refused(item.text, item.job, refusalOf(answer, services.config)) });

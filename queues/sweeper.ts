@@ -10,6 +10,8 @@ const DAY_MS = 24 * 3600_000;
 /** Finishes what a crash can leave half done, and forgets old changes. Any number of processes may sweep at once. */
 export async function sweep(services: Services): Promise<void> {
   const { store, queues, config, log } = services;
+  // This goes first, as it only deletes, which a full Redis still allows.
+  while ((await store.changes.expire(config.retention.changeDays * DAY_MS, AT_ONCE)) === AT_ONCE);
   await Promise.all(
     (await store.claims.quiet(QUIET_MS, AT_ONCE)).map(async (ticket) => {
       const state = await queues.stage(ticket.stage).getJobState(ticket.job);
@@ -19,7 +21,6 @@ export async function sweep(services: Services): Promise<void> {
     }),
   );
   await listDeadLetters(services);
-  while ((await store.changes.expire(config.retention.changeDays * DAY_MS, AT_ONCE)) === AT_ONCE);
 }
 
 /** For a process that has the store to itself: whoever held its jobs is gone, so there is no lock to wait out. */

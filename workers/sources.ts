@@ -82,6 +82,7 @@ export async function earlierSources(
   const heads = await definitions.heads(header.target, [...numbers.keys()]);
   const nested = platformOf(header.platform).enclosingGroups !== undefined;
   const sources: Sources = { wanted: [], deletions: [] };
+  if (header.wholeGroup && !nested) await refuseIfUnheld(services, header, [...numbers.keys()]);
 
   for (const [id, number] of numbers) {
     const head = heads.get(id);
@@ -100,6 +101,14 @@ export async function earlierSources(
     else if (isLive(head)) sources.deletions.push(id);
   }
   return sources;
+}
+
+/** A definition that left the group just as its rollback was accepted is in no lane of it, so others may be writing it. */
+async function refuseIfUnheld({ store }: Services, header: Header, ids: readonly string[]): Promise<void> {
+  const held = await store.changes.heldLanes(header.id);
+  const unheld = held ? ids.filter((id) => !held.has(platformOf(header.platform).facts(id).lane)) : [];
+  const message = `left group ${header.group} while this rollback was being accepted; roll back again`;
+  refuseIfAny(unheld.map((id) => ({ code: "conflict", id, message })));
 }
 
 /** Revisions that only a policy set apart have the same source, so going back to one of them would change nothing. */

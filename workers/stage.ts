@@ -1,4 +1,4 @@
-import { DelayedError, type Job } from "bullmq";
+import { DelayedError, type Job, type Processor } from "bullmq";
 import pLimit from "p-limit";
 import type { Logger } from "pino";
 import type { Fault } from "../lib/definitions/errors.ts";
@@ -33,13 +33,22 @@ interface Attempt {
   log: Logger;
 }
 
+/**
+ * A worker that was held up past a job's lock may be handed that job again. It then waits for the attempt that it has
+ * under way: fencing that one would start the work over, and for ever if the work itself is what held it up.
+ */
+export function stageProcessor(services: Services, worker: string, stage: ChangeStage): Processor<StageJob> {
+  const underWay = new Map<string | undefined, Promise<void>>();
+  return async (job) => {
+    while (underWay.has(job.id)) await underWay.get(job.id)?.catch(() => {});
+    const run = runStage(services, worker, stage, job).finally(() => underWay.delete(job.id));
+    underWay.set(job.id, run);
+    return run;
+  };
+}
+
 /** What every stage has in common: the claim, the hand-over, retries, dead letters and the log. */
-export async function runStage(
-  services: Services,
-  worker: string,
-  stage: ChangeStage,
-  job: Job<StageJob>,
-): Promise<void> {
+async function runStage(services: Services, worker: string, stage: ChangeStage, job: Job<StageJob>): Promise<void> {
   const { change } = job.data;
   const log = services.log.child({ change, stage });
   const claimAndRun = async (mostCrashes: number): Promise<boolean> => {

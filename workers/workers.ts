@@ -3,10 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Processor, Worker, type WorkerOptions } from "bullmq";
 import { messageOf } from "../lib/definitions/errors.ts";
 import type { Stage } from "../lib/pipeline/change.ts";
+import { releaseAdmittedJobs } from "../queues/published.ts";
 import type { Services } from "../queues/services.ts";
 import { sweep } from "../queues/sweeper.ts";
 import { Intake } from "./intake.ts";
-import { runStage } from "./stage.ts";
+import { stageProcessor } from "./stage.ts";
 
 /** With these, a dead worker's jobs are with another within about ten seconds. BullMQ's defaults take a minute. */
 const TIMINGS = { lockDuration: 6000, lockRenewTime: 2000, stalledInterval: 1500, runRetryDelay: 500 };
@@ -46,20 +47,17 @@ export function startWorkers(services: Services, stages: readonly Stage[]): Work
           skipStalledCheck: true,
           removeOnComplete: { age: 24 * 3600, count: 10_000 },
         })
-      : create(stage, (job) => runStage(services, name, stage, job), {
+      : create(stage, stageProcessor(services, name, stage), {
           removeOnComplete: { count: 0 },
           removeOnFail: { count: 0 },
         }),
   );
 
-  const intakeWorker = workers[stages.indexOf("intake")];
-  const chores = repeat(stopping.signal, services, async () => {
-    await store.activity.heartbeat(name, stages);
-    // BullMQ puts stalled jobs back in no order, so that waits until every taken job has its place among the changes.
-    const round = intakeWorker && (await intake.round());
-    if (round && !round.left) await intakeWorker?.getBackend().moveStalledJobsToWait();
-    await sweep(services);
-  });
+  const chores = repeat(stopping.signal, services, [
+    () => store.activity.heartbeat(name, stages),
+    ...(stages.includes("intake") ? [() => intake.round(), () => releaseAdmittedJobs(services)] : []),
+    () => sweep(services),
+  ]);
 
   return {
     async stop({ abandon = false } = {}): Promise<void> {
@@ -74,9 +72,12 @@ export function startWorkers(services: Services, stages: readonly Stage[]): Work
   };
 }
 
-async function repeat(signal: AbortSignal, { log }: Services, chore: () => Promise<void>): Promise<void> {
+/** One chore's failure stops no other: a full Redis refuses the heartbeat, and it is the sweep that makes room. */
+async function repeat(signal: AbortSignal, { log }: Services, chores: (() => Promise<unknown>)[]): Promise<void> {
   while (!signal.aborted) {
-    await chore().catch((error: unknown) => log.warn(`housekeeping failed: ${messageOf(error)}`));
+    for (const chore of chores) {
+      await chore().catch((error: unknown) => log.warn(`housekeeping failed: ${messageOf(error)}`));
+    }
     await sleep(SWEEP_MS, undefined, { signal }).catch(() => {});
   }
 }

@@ -18,6 +18,8 @@ export interface Lanes {
 export interface PublishedJob {
   id: string;
   key: string;
+  /** When it was published, which tells it from a later job of the same id. */
+  timestamp: string;
 }
 
 export interface Admissible {
@@ -43,9 +45,9 @@ export interface Refused {
 
 /**
  * `repeated` and `conflict` come with the change that first used the idempotency key. `closed`: the dead letter to retry
- * is no longer open. `backlog` and `memory`: there is no room.
+ * is no longer open. `gone`: the published job is no longer there. `backlog` and `memory`: there is no room.
  */
-export type Verdict = "admitted" | "repeated" | "conflict" | "closed" | "backlog" | "memory";
+export type Verdict = "admitted" | "repeated" | "conflict" | "closed" | "gone" | "backlog" | "memory";
 
 export interface Admitted {
   /** One for each change, up to the first that must wait or, if it was published, conflicts. */
@@ -75,9 +77,11 @@ export async function admitInOrder(
 }
 
 function terms(change: Admissible | Refused): object {
-  const { id, target, retryOf, run } = change.header;
+  const { id, target, retryOf, run, afterLateWrite } = change.header;
   if ("input" in change) return { id, refused: true, search: "", job: change.job };
   const { lanes, wholeGroup, slots, once, job, entries } = change;
   const search = entries.map((entry) => entry.id).join("\n");
-  return { id, target, retryOf, background: run !== undefined, lanes, wholeGroup, slots, once, job, search };
+  // Nobody would send a late writer's repair again, so no limit turns it away.
+  const priority = { background: run !== undefined, urgent: afterLateWrite };
+  return { id, target, retryOf, ...priority, lanes, wholeGroup, slots, once, job, search };
 }

@@ -104,6 +104,12 @@ export class Changes {
     return [...new Set(holders as (string | null)[])].filter((id) => id !== null);
   }
 
+  /** The lanes that an open change has to itself. */
+  async heldLanes(id: string): Promise<Set<string> | undefined> {
+    const lanes = parsed<{ held: string[] }>(await this.#keys.redis.hget(this.#keys.key("change", id), "lanes"));
+    return lanes && new Set(lanes.held);
+  }
+
   /** False if it is no open dead letter. */
   async discard(id: string): Promise<boolean> {
     return (await this.#keys.run(DISCARD, {}, [id])) === 1;

@@ -20,11 +20,12 @@ export function readIfThere(file: string): Promise<string | undefined> {
   return readFile(file, "utf8").catch(ignoring("ENOENT"));
 }
 
-/** Readers see the old content or the new, never a part. If it fails, the old is still there. */
-export async function replaceFile(file: string, text: string, mode: number): Promise<void> {
+/** Readers see the old content or the new, never a part. If it fails or is called off, the old is still there. */
+export async function replaceFile(file: string, text: string, mode: number, signal: AbortSignal): Promise<void> {
   const temporary = temporaryFor(file);
   try {
     await createFile(temporary, text, mode);
+    signal.throwIfAborted();
     await rename(temporary, file);
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => undefined);

@@ -74,7 +74,9 @@ class DirectoryTarget implements Target {
 
   async #writeBatch(batch: readonly Write[], journal: Journal): Promise<void> {
     await journal.sending(batch.map(({ id }) => id));
-    const failures = await this.#onDisk(this.#carryOut(batch));
+    // Past the deadline the change goes on without these writes, and one that landed later could undo a newer one.
+    const overdue = new AbortController();
+    const failures = await this.#onDisk(this.#carryOut(batch, overdue.signal)).finally(() => overdue.abort());
     await journal.written(batch.filter((write) => !failures.has(write)).map(({ id }) => ({ id })));
     if (failures.size === 0) return;
     // An earlier attempt may have written what this one could not.
@@ -84,12 +86,12 @@ class DirectoryTarget implements Target {
   }
 
   /** Gives the writes that failed, each of which left its file as it was. The others are on disk. */
-  async #carryOut(batch: readonly Write[]): Promise<Map<Write, unknown>> {
+  async #carryOut(batch: readonly Write[], signal: AbortSignal): Promise<Map<Write, unknown>> {
     const filesOf = (writes: readonly Write[]): string[] => writes.map(({ id }) => this.#fileOf(id));
     const failures = new Map<Write, unknown>();
     await removeLeftovers(filesOf(batch.filter(({ inDoubt }) => inDoubt)));
     await this.#limit.map(batch, (write) =>
-      put(this.#fileOf(write.id), write).catch((error) => failures.set(write, error)),
+      put(this.#fileOf(write.id), write, signal).catch((error) => failures.set(write, error)),
     );
     const done = batch.filter((write) => !failures.has(write));
     await removeEmptyFolders(filesOf(done.filter(({ action }) => action === "delete")), this.#settings.path);
@@ -119,9 +121,10 @@ class DirectoryTarget implements Target {
   }
 }
 
-async function put(file: string, { id, definition }: Write): Promise<void> {
+async function put(file: string, { id, definition }: Write, signal: AbortSignal): Promise<void> {
+  signal.throwIfAborted();
   if (definition === undefined) await rm(file, { force: true });
-  else await replaceFile(file, printYaml([definition]), isSecret(id) ? 0o600 : 0o666);
+  else await replaceFile(file, printYaml([definition]), isSecret(id) ? 0o600 : 0o666, signal);
 }
 
 function batches<T>(items: readonly T[]): T[][] {

@@ -34,8 +34,12 @@ local function admit(change, header, entries, errors)
   -- A client sends a script again when the connection broke before the reply.
   if call("EXISTS", record) == 1 then return "admitted", id end
   local job = change.job
-  local admittedAs = job and call("HGET", job.key, "admittedAs")
-  if admittedAs then return "admitted", admittedAs end
+  if job then
+    -- Since it was read, another worker may have admitted and removed the job, and a producer reused its id.
+    local data, timestamp, admittedAs = call("HEXISTS", job.key, "data"), unpack(call("HMGET", job.key, "timestamp", "admittedAs"))
+    if data == 0 or (timestamp or "") ~= job.timestamp then return "gone", id end
+    if admittedAs then return "admitted", admittedAs end
+  end
 
   local once = change.once and key("once", change.once.key)
   if once and call("EXISTS", once) == 1 then
@@ -43,7 +47,7 @@ local function admit(change, header, entries, errors)
     return body == change.once.body and "repeated" or "conflict", earlier
   end
   if change.retryOf and not call("ZSCORE", key("dead"), change.retryOf) then return "closed", change.retryOf end
-  if not change.refused then
+  if not change.refused and not change.urgent then
     local backlog = call("ZCARD", key("open"))
     if backlog >= args.backlog then return "backlog", id end
     -- A published job is in Redis already, and only admitting it makes room.
@@ -85,7 +89,7 @@ for i, change in ipairs(args.changes) do
   local job = change.job
   if verdict == "backlog" or verdict == "memory" or (job and verdict == "conflict") then break end
   -- The job's data may hold secrets, and from here on the change holds it.
-  if job and call("EXISTS", job.key) == 1 then
+  if job and verdict ~= "gone" then
     call("HSET", job.key, "data", cjson.encode({ change = id }), "admittedAs", id)
   end
 end

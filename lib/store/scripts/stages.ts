@@ -63,7 +63,7 @@ export const POSTPONE: Script = {
 note(id, { stage = stage, event = "retrying", attempt = call("HINCRBY", change, "failures", 1), message = ARGV[3] })
 call("HSET", change, "errors", ARGV[2])
 call("HINCRBY", change, "epoch", 1)
-call("HDEL", change, "claimant")
+call("HDEL", change, "claimant", "crashes")
 call("HINCRBY", key("counters"), "retries:" .. target, 1)
 call("ZADD", key("running"), now + args.delayMs, id)
 if args.silent then noteContact(ARGV[3]) end
