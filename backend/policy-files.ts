@@ -2,9 +2,9 @@ import { SpeclaneError, type Warning } from "../lib/definitions/errors.ts";
 import { readInput } from "../lib/definitions/files.ts";
 import { compilePolicies, type PolicySet } from "../lib/policy/policy-set.ts";
 
-/** Reads and checks the policies in a file or a folder. Faults and warnings name their file and line. */
-export async function readPolicies(path: string): Promise<{ set: PolicySet; warnings: Warning[] }> {
-  const input = await readInput([path]);
+/** Reads and checks the policies in files or folders. Faults and warnings name their file and line. */
+export async function readPolicies(...paths: string[]): Promise<{ set: PolicySet; warnings: Warning[] }> {
+  const input = await readInput(paths);
   const located = <Item extends Warning>(item: Item): Item => ({ ...input.locate(item), index: undefined });
   try {
     const set = await compilePolicies(input.documents);

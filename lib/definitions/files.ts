@@ -5,11 +5,13 @@ import { LIMITS, PAST_LIMIT } from "./limits.ts";
 import { type Entries, type Entry, type Input, readEntries, toInput } from "./parse.ts";
 import { apiGroup } from "./recognize.ts";
 
-/** These apply to what a folder's walk finds, and never to a path that was named. */
+/** Skipping applies to what a folder's walk finds, and never to a path that was named. */
 export interface ReadOptions {
   /** Files and folders to pass over. */
   skip?: string[];
   skipPolicies?: boolean;
+  /** Takes documents that are no definitions too, such as OpenAPI's. */
+  anyMap?: boolean;
 }
 
 interface Source {
@@ -53,7 +55,7 @@ export async function readInput(paths: string[], options: ReadOptions = {}): Pro
       faults.push(unreadable(name, error));
       continue;
     }
-    const file = readEntries(text, name);
+    const file = readEntries(text, name, options.anyMap);
     files.push(walked && options.skipPolicies ? { ...file, entries: file.entries.filter(isNoPolicy) } : file);
   }
   return toInput(files);

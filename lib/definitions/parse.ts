@@ -35,13 +35,13 @@ export function parseInput(text: string, file?: string): Input {
   return toInput([readEntries(text, file)]);
 }
 
-export function readEntries(text: string, file?: string): Entries {
+export function readEntries(text: string, file?: string, anyMap = false): Entries {
   const { documents, warnings, faults, lineOf } = tryYaml(text, file);
   const entries: Entry[] = [];
   for (const [index, root] of documents.entries())
     for (const [document, at] of flatten(root, "")) {
       if (entries.length > LIMITS.documents || faults.length >= MAX_FAULTS) break;
-      const message = whyNoDefinition(document);
+      const message = anyMap && isObject(document) ? undefined : whyNoDefinition(document);
       if (message !== undefined) faults.push({ code: "invalid-input", message, ...place(file, lineOf(index, at)) });
       else if (isObject(document)) entries.push({ document, file, lineOf: (pointer) => lineOf(index, at + pointer) });
     }

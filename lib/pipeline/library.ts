@@ -4,6 +4,7 @@ import { UNKNOWN_FIELDS, type UnknownFields } from "../platforms/platform.ts";
 import { compilePolicies } from "../policy/policy-set.ts";
 import type { Mutation } from "./change.ts";
 import { mutationsOf } from "./mutate.ts";
+import { unpackSchema } from "./pulled-schema.ts";
 import { renderOffline } from "./render.ts";
 import type { Draft } from "./work.ts";
 
@@ -20,7 +21,7 @@ export interface RenderOptions {
   namespaces?: Documents;
   /** `kubernetes@1.25`, `marathon@1.4` or `none`. By default the newest bundled Kubernetes. */
   platform?: string;
-  /** An OpenAPI document, or CRDs. */
+  /** What `speclane schema pull` saved, an OpenAPI document, or CRDs. */
   schema?: Documents;
   unknownFields?: UnknownFields;
   /** Whether policies for Pods reach pod templates. They do by default. */
@@ -38,14 +39,15 @@ export interface Rendered {
 /** Fits definitions to a platform version and applies policies, with no Redis and no network. */
 export async function render(options: RenderOptions): Promise<Rendered> {
   if (!isObject(options) || options.definitions === undefined) throw refusal("definitions", "is required");
-  const { platform = "kubernetes", podTemplates = true } = options as RenderOptions;
+  const schema = unpackSchema(documents(options, "schema"));
+  const { platform = schema.platform, podTemplates = true } = options as RenderOptions;
   if (typeof platform !== "string") throw refusal("platform", "must be a string");
   const policies = await compilePolicies(documents(options, "policies"));
   const { drafts, warnings } = await renderOffline({
     definitions: documents(options, "definitions"),
     base: documents(options, "base"),
     namespaces: documents(options, "namespaces"),
-    schema: documents(options, "schema"),
+    schema: schema.documents,
     mode: oneOf("mode", options.mode, ["merge", "replace"]),
     unknownFields: oneOf("unknownFields", options.unknownFields, UNKNOWN_FIELDS),
     target: "local",

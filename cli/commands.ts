@@ -1,0 +1,304 @@
+import type { Option } from "commander";
+import {
+  ADOPT,
+  ALLOW_DESTROY,
+  ANY_TARGET,
+  APPLYING,
+  DEAD_LETTER_FILTERS,
+  DEFINITIONS,
+  duration,
+  FILES,
+  flag,
+  INTO_NAMESPACE,
+  NAMESPACE,
+  NO_WAIT,
+  RECREATE,
+  revision,
+  SENDING,
+  stages,
+  TARGET,
+  TIMEOUT,
+  tolerated,
+  UNKNOWN,
+  WAIT_HEALTHY,
+} from "./flags.ts";
+import type { Action } from "./invocation.ts";
+
+export interface CommandEntry {
+  /** A subcommand, such as `dlq list`, comes after its parent. */
+  name: string;
+  /** Where `speclane --help` lists it. Subcommands have none. */
+  heading?: "Deploy" | "Inspect" | "Manage" | "Operate";
+  summary: string;
+  details?: string;
+  /** In commander's notation, each with its meaning. */
+  args?: Record<string, string>;
+  flags?: Option[];
+  examples?: string[];
+  /** Its result is a change, so `-o json` gives one even when it fails before sending any. */
+  sendsChange?: true;
+  /** It ends by itself once `Invocation.stopped` resolves. Any other command is cut short. */
+  daemon?: true;
+  /** A command's code is loaded only when it runs. A mere parent of subcommands has none. */
+  load?(): Promise<Action>;
+}
+
+const ID = "a definition: Deployment.apps/shop/web, deploy/web, deploy web, or /shop/web";
+const CHANGE = { "<change>": "a change's id" };
+const POLICIES = { "[path]": "a file or a folder; the configuration's policies by default" };
+
+/** Help and `docs/reference.md` both come from this table. After an edit, run `npm run docs`. */
+export const COMMANDS: CommandEntry[] = [
+  {
+    name: "render",
+    heading: "Deploy",
+    summary: "print definitions as they would be deployed, offline",
+    details: "It needs no Redis and no target, and prints Secrets as they are in your files.",
+    flags: [
+      DEFINITIONS,
+      flag("--policies <path...>", "the policies to apply; none by default"),
+      flag("--platform <name>", "kubernetes@1.25, marathon@1.4 or none; the newest bundled Kubernetes by default"),
+      flag("--schema <file...>", "the output of `schema pull`, an OpenAPI document, or CRDs"),
+      flag("--base <file...>", "the sources to merge into"),
+      flag("--replace", "take each definition whole, instead of merging it into its base"),
+      UNKNOWN,
+      flag("--no-pod-templates", "keep policies for Pods out of workloads' pod templates"),
+      INTO_NAMESPACE,
+      flag("--target <name>", "the target's name, as policies' conditions see it"),
+      flag("--explain", "tell on stderr what each conversion and policy did, or why it did not match"),
+    ],
+    examples: [
+      "speclane render -f app.yaml --platform kubernetes@1.25",
+      "speclane render -f manifests/ --policies policies/ --explain",
+      "helm template ./chart | speclane render -f - -o json",
+    ],
+    load: async () => (await import("./render.ts")).render,
+  },
+  {
+    name: "diff",
+    heading: "Deploy",
+    summary: "show what apply would change on the live target",
+    details: "It takes apply's flags, writes nothing, and exits with 1 if there is a difference.",
+    flags: [
+      ...APPLYING,
+      flag("--timeout <seconds>", "give up after this long", duration),
+      ...tolerated("--wait-healthy", "--no-wait", "--idempotency-key <key>", "--dry-run"),
+    ],
+    examples: ["speclane diff -f manifests/ --group shop --replace", "speclane diff -f app.yaml -o json"],
+    sendsChange: true,
+    load: async () => (await import("./diff.ts")).diff,
+  },
+  {
+    name: "apply",
+    heading: "Deploy",
+    summary: "deploy definitions to a target",
+    details: "It merges: what a definition does not mention stays, and null deletes a field.",
+    flags: [...APPLYING, WAIT_HEALTHY, ...SENDING],
+    examples: [
+      "speclane apply -f app.yaml",
+      "speclane apply -f manifests/ --target prod --group shop --replace --wait-healthy",
+      "kubectl kustomize overlays/prod | speclane apply -f - -n shop",
+    ],
+    sendsChange: true,
+    load: async () => (await import("./apply.ts")).apply,
+  },
+  {
+    name: "rollback",
+    heading: "Deploy",
+    summary: "go back to an earlier revision of a definition or a group",
+    details: "It is a new change that restores the old source, under today's policies.",
+    args: { "[id...]": ID },
+    flags: [
+      flag("--to-revision <number>", "a revision from `history`; the previous one by default", revision),
+      TARGET,
+      flag("--group <name>", "with no id, roll the whole group back"),
+      NAMESPACE,
+      ALLOW_DESTROY,
+      ADOPT,
+      RECREATE,
+      WAIT_HEALTHY,
+      ...SENDING,
+    ],
+    examples: ["speclane rollback deploy/web -n shop", "speclane rollback --group shop --to-revision 3"],
+    sendsChange: true,
+    load: async () => (await import("./rollback.ts")).rollback,
+  },
+  {
+    name: "delete",
+    heading: "Deploy",
+    summary: "delete definitions, or a whole group, from a target",
+    args: { "[id...]": ID },
+    flags: [
+      flag(FILES, "delete the definitions in these files or folders"),
+      TARGET,
+      flag("--group <name>", "with no id, delete all of the group's members"),
+      NAMESPACE,
+      ALLOW_DESTROY,
+      ...SENDING,
+    ],
+    examples: ["speclane delete deploy/web svc/web -n shop", "speclane delete --group shop --allow-destroy"],
+    sendsChange: true,
+    load: async () => (await import("./delete.ts")).remove,
+  },
+  {
+    name: "import",
+    heading: "Deploy",
+    summary: "take live objects as sources, without status and defaults",
+    args: { "<id...>": ID },
+    flags: [TARGET, flag("--group <name>", "the group that they join"), NAMESPACE, ADOPT, ...SENDING],
+    examples: ["speclane import deploy/web svc/web -n shop --group shop"],
+    sendsChange: true,
+    load: async () => (await import("./import.ts")).importLive,
+  },
+  {
+    name: "get",
+    heading: "Inspect",
+    summary: "list definitions, or print one as it was deployed",
+    args: { "[id...]": `${ID}; or a kind to list` },
+    flags: [
+      flag("--source", "print it as its authors wrote it, before conversions and policies"),
+      flag("--revision <number>", "print an earlier revision", revision),
+      ANY_TARGET,
+      flag("--group <name>", "list only this group"),
+      flag("-n, --namespace <name>", "list only this namespace, or look for the id in it"),
+    ],
+    examples: ["speclane get --group shop", "speclane get deployments", "speclane get deploy/web -n shop --source"],
+    load: async () => (await import("./get.ts")).get,
+  },
+  {
+    name: "history",
+    heading: "Inspect",
+    summary: "list the revisions of a definition or a group",
+    args: { "[id...]": ID },
+    flags: [
+      flag("--diff", "show each of a definition's revisions as a diff"),
+      TARGET,
+      flag("--group <name>", "with no id, list the group's revisions"),
+      NAMESPACE,
+    ],
+    examples: ["speclane history deploy/web -n shop --diff", "speclane history --group shop"],
+    load: async () => (await import("./history.ts")).history,
+  },
+  {
+    name: "explain",
+    heading: "Inspect",
+    summary: "show who set each field: the author, a conversion or a policy",
+    args: { "<id>": ID, "[pointer...]": "only the fields at or under this JSON pointer" },
+    flags: [TARGET, NAMESPACE, ...tolerated("--group <name>")],
+    examples: ["speclane explain deploy/web -n shop", "speclane explain deploy/web /spec/template/spec/containers"],
+    load: async () => (await import("./explain.ts")).explain,
+  },
+  {
+    name: "status",
+    heading: "Inspect",
+    summary: "show a change",
+    details: "It exits as the change ended, and with 0 while the change is open.",
+    args: CHANGE,
+    flags: [flag("--wait", "wait until it ends"), TIMEOUT, ...tolerated("--target <name>", "--group <name>")],
+    examples: ["speclane status c-mgk3x1a04be91f27c3 --wait"],
+    load: async () => (await import("./status.ts")).status,
+  },
+  {
+    name: "drift",
+    heading: "Inspect",
+    summary: "find hand edits and deletions on the targets",
+    details: "It exits with 1 if it finds any. With --fix, it exits with 0 once they are repaired.",
+    args: { "[id...]": `${ID}; all by default` },
+    flags: [
+      flag("--fix", "write the current revisions again, over the hand edits"),
+      ANY_TARGET,
+      flag("--group <name>", "only this group"),
+      flag("-n, --namespace <name>", "only this namespace"),
+      RECREATE,
+      ALLOW_DESTROY,
+      TIMEOUT,
+    ],
+    examples: ["speclane drift", "speclane drift --group shop --fix"],
+    load: async () => (await import("./drift.ts")).drift,
+  },
+  { name: "policy", heading: "Manage", summary: "check, push and list policy sets" },
+  {
+    name: "policy check",
+    summary: "check policies offline, and print the order that they run in",
+    args: POLICIES,
+    examples: ["speclane policy check policies/"],
+    load: async () => (await import("./policy.ts")).check,
+  },
+  {
+    name: "policy push",
+    summary: "make a set of policies the current one",
+    details: "It holds for later changes. A set with any fault is refused whole.",
+    args: POLICIES,
+    examples: ["speclane policy push policies/ --server https://speclane.example.com"],
+    load: async () => (await import("./policy.ts")).push,
+  },
+  {
+    name: "policy list",
+    summary: "list the stored policy sets, and the current one's policies",
+    examples: ["speclane policy list"],
+    load: async () => (await import("./policy.ts")).list,
+  },
+  { name: "schema", heading: "Manage", summary: "save a target's schema for offline builds" },
+  {
+    name: "schema pull",
+    summary: "print a target's version, schema and CRDs as one file for render --schema",
+    flags: [TARGET, flag("--out <file>", "write it to this file instead")],
+    examples: ["speclane schema pull --target prod --out prod.json", "speclane render -f app.yaml --schema prod.json"],
+    load: async () => (await import("./schema.ts")).pull,
+  },
+  { name: "dlq", heading: "Manage", summary: "list, show, retry and discard changes that were rejected or failed" },
+  {
+    name: "dlq list",
+    summary: "list the dead letters, oldest first",
+    flags: DEAD_LETTER_FILTERS,
+    examples: ["speclane dlq list --target prod --newer-than 2h"],
+    load: async () => (await import("./dlq.ts")).list,
+  },
+  {
+    name: "dlq show",
+    summary: "show a dead letter's errors, attempts and masked input",
+    args: CHANGE,
+    examples: ["speclane dlq show c-mgk3x1a04be91f27c3"],
+    load: async () => (await import("./dlq.ts")).show,
+  },
+  {
+    name: "dlq retry",
+    summary: "send a dead letter again as a new change, under today's policies",
+    args: { "[change]": "a dead letter's id" },
+    flags: [
+      flag("--all", "retry every dead letter that the filters match, oldest first"),
+      ...DEAD_LETTER_FILTERS,
+      flag("--force", "retry even if a later change has touched the same definitions"),
+      NO_WAIT,
+      TIMEOUT,
+    ],
+    examples: ["speclane dlq retry c-mgk3x1a04be91f27c3", "speclane dlq retry --all --stage dispatch"],
+    sendsChange: true,
+    load: async () => (await import("./dlq.ts")).retry,
+  },
+  {
+    name: "dlq discard",
+    summary: "give a dead letter up",
+    args: CHANGE,
+    examples: ["speclane dlq discard c-mgk3x1a04be91f27c3"],
+    load: async () => (await import("./dlq.ts")).discard,
+  },
+  {
+    name: "worker",
+    heading: "Operate",
+    summary: "run the pipeline's stages until stopped",
+    details: "On SIGTERM or Ctrl-C it finishes the work in hand. It logs JSON lines to stderr.",
+    flags: [flag("--stages <a,b>", "only some of intake, normalize, mutate, resolve and dispatch", stages)],
+    examples: ["speclane worker --redis redis://localhost:6379", "speclane worker --stages resolve,dispatch"],
+    daemon: true,
+    load: async () => (await import("./worker.ts")).worker,
+  },
+  {
+    name: "setup",
+    heading: "Operate",
+    summary: "install redis-server for embedded mode, unless there is one",
+    details: "It uses micromamba, brew or apt-get, and says what it runs.",
+    examples: ["speclane setup"],
+    load: async () => (await import("./setup.ts")).setup,
+  },
+];

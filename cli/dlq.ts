@@ -1,0 +1,117 @@
+import type { Backend } from "../backend/backend.ts";
+import { describe } from "../lib/definitions/errors.ts";
+import { printYaml } from "../lib/definitions/print.ts";
+import type { Change, ChangeSummary, Stage } from "../lib/pipeline/change.ts";
+import { EXIT, type Exit } from "./exit.ts";
+import { usageError } from "./failure.ts";
+import type { Invocation } from "./invocation.ts";
+import { headerLines, stateOf } from "./output/change.ts";
+import {
+  age,
+  count,
+  few,
+  indented,
+  type Line,
+  type Span,
+  shortened,
+  styled,
+  table,
+  toTheSecond,
+} from "./output/text.ts";
+import { allPages } from "./pages.ts";
+import { conclude, type Waiting } from "./send.ts";
+import { Series } from "./series.ts";
+
+interface Filters {
+  target?: string;
+  stage?: Stage;
+  olderThan?: number;
+  newerThan?: number;
+}
+
+type RetryOptions = Filters & Waiting & { all?: boolean; force?: boolean };
+
+export async function list(invocation: Invocation<Filters>): Promise<Exit> {
+  const { options, terminal } = invocation;
+  const { backend } = await invocation.open("try");
+  const letters = await matching(backend, options);
+  // Programs get whole changes, with their results.
+  const changes: Change[] = [];
+  if (terminal.format !== "text") for (const { id } of letters) changes.push(await backend.change(id));
+  const heading = ["CHANGE", "STATE", "STAGE", "TARGET", "AGE", "ERROR"];
+  terminal.result(changes, letters.length > 0 ? table(letters.map(rowOf), heading) : []);
+  if (letters.length === 0) terminal.note("No dead letters found.");
+  return EXIT.done;
+}
+
+export async function show(invocation: Invocation): Promise<Exit> {
+  const { backend } = await invocation.open("try");
+  const letter = await backend.deadLetter(invocation.args[0] ?? "");
+  const attempts = letter.timeline
+    .filter(({ event }) => event === "retrying")
+    .map(({ time, stage, attempt, message = "" }) => [toTheSecond(time), `${stage} ${attempt}`, oneLine(message)]);
+  const errors = letter.errors.map((fault) => [styled("red", fault.code), oneLine(describe(fault))]);
+  invocation.terminal.result(letter, [
+    ...headerLines(letter),
+    ...section("Errors", table(errors)),
+    ...section("Earlier attempts", table(attempts)),
+    ...section("Writes", table(letter.results.map(({ id, action, outcome }) => [id, action, outcome]))),
+    ...section("Input", printYaml([letter.input]).trimEnd().split("\n")).slice(0, -1),
+  ]);
+  return EXIT.done;
+}
+
+export async function retry(invocation: Invocation<RetryOptions>): Promise<Exit> {
+  const { args, options, actor } = invocation;
+  const [id] = args;
+  if ((id === undefined) === !options.all) throw usageError("name one dead letter, or give --all");
+  if (id === undefined) return retryAll(invocation);
+  const session = await invocation.open("push");
+  return conclude(invocation, session, await session.backend.retry(id, { force: options.force, actor }));
+}
+
+async function retryAll(invocation: Invocation<RetryOptions>): Promise<Exit> {
+  const { options, actor, terminal } = invocation;
+  const session = await invocation.open("push");
+  // The list is read first, as a retry that fails joins it.
+  const letters = await matching(session.backend, options);
+  const retries = new Series(invocation, session);
+  for (const [i, { id, target, ids, size }] of letters.entries()) {
+    const title = [styled("bold", `Retrying ${id}`), ` (${i + 1} of ${letters.length}): ${few(ids, 2, size)}`];
+    terminal.print(i === 0 ? [title] : ["", title]);
+    await retries.send(() => session.backend.retry(id, { force: options.force, actor }), { target, retryOf: id });
+  }
+  terminal.result(retries.changes);
+  if (letters.length === 0) terminal.note("No dead letters found.");
+  else if (retries.exit !== EXIT.done) {
+    const left = (await matching(session.backend, options)).length;
+    terminal.note("", `${count(left, "dead letter is", "dead letters are")} left; see speclane dlq list`);
+  }
+  return retries.exit;
+}
+
+export async function discard(invocation: Invocation): Promise<Exit> {
+  const [id = ""] = invocation.args;
+  const { backend } = await invocation.open("try");
+  await backend.discard(id);
+  invocation.terminal.result({ id, discarded: true }, [`Discarded ${id}.`]);
+  return EXIT.done;
+}
+
+function matching(backend: Backend, { target, stage, olderThan, newerThan }: Filters): Promise<ChangeSummary[]> {
+  const query = { target, stage, olderThanMs: olderThan, newerThanMs: newerThan };
+  return allPages((paging) => backend.deadLetters({ ...query, ...paging }));
+}
+
+function rowOf({ id, state, stage, target, acceptedAt, endedAt, errors }: ChangeSummary): Span[] {
+  const causes = errors.slice(0, 1).map((fault) => shortened(oneLine(describe(fault)), 100));
+  return [id, stateOf(state), stage, target, age(endedAt ?? acceptedAt), few(causes, 1, errors.length)];
+}
+
+function section(title: string, lines: Line[]): Line[] {
+  return lines.length > 0 ? [styled("bold", `${title}:`), ...indented(lines), ""] : [];
+}
+
+function oneLine(text: string): string {
+  return text.replaceAll("\n", "; ");
+}

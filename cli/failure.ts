@@ -1,0 +1,23 @@
+import { messageOf, SpeclaneError } from "../lib/definitions/errors.ts";
+import type { Change } from "../lib/pipeline/change.ts";
+import { EXIT, exitOfError } from "./exit.ts";
+import type { Invocation } from "./invocation.ts";
+
+type FailedChange = Pick<Change, "state" | "stage" | "results" | "errors" | "warnings"> & { id: string | null };
+
+/** Any error as a refusal, with files and lines. */
+export function refusalOf(error: unknown, { input }: Invocation<unknown>): SpeclaneError {
+  if (!(error instanceof SpeclaneError)) return new SpeclaneError("unavailable", `unexpected: ${messageOf(error)}`);
+  return input ? new SpeclaneError(error.errors.map(input.locate)) : error;
+}
+
+/** An accepted change keeps the state that it was last seen in. One that was never accepted has no id. */
+export function failedChange(refusal: SpeclaneError, accepted?: Change): FailedChange {
+  if (accepted) return { ...accepted, errors: [...refusal.errors, ...accepted.errors] };
+  const state = exitOfError(refusal) === EXIT.rejected ? "rejected" : "failed";
+  return { id: null, state, stage: "intake", results: [], errors: [...refusal.errors], warnings: [] };
+}
+
+export function usageError(message: string): SpeclaneError {
+  return new SpeclaneError("invalid-input", message);
+}

@@ -1,0 +1,61 @@
+import type { Backend, DefinitionSummary } from "../backend/backend.ts";
+import { spell } from "../lib/platforms/kubernetes/spell.ts";
+import { EXIT, type Exit } from "./exit.ts";
+import { usageError } from "./failure.ts";
+import { isKind, oneIdIn } from "./ids.ts";
+import type { Invocation } from "./invocation.ts";
+import { age, count, type Span, styled, table } from "./output/text.ts";
+import { allPages } from "./pages.ts";
+
+interface Options {
+  source?: boolean;
+  revision?: number;
+  target?: string;
+  group?: string;
+  namespace?: string;
+}
+
+export async function get(invocation: Invocation<Options>): Promise<Exit> {
+  const { args, options, terminal } = invocation;
+  const { target, namespace, revision } = options;
+  const { backend } = await invocation.open("try");
+  const [word, another] = args;
+  if (word === undefined || (another === undefined && (await isKind(backend, target, word))))
+    return list(invocation, backend, word);
+
+  const found = await backend.definition({ target, namespace, revision, id: await oneIdIn(backend, target, args) });
+  const definition = options.source ? found.source : found.rendered;
+  terminal.data(definition, [definition]);
+  return EXIT.done;
+}
+
+async function list({ options, terminal }: Invocation<Options>, backend: Backend, kind?: string): Promise<Exit> {
+  const { target, group, namespace } = options;
+  if (options.source || options.revision !== undefined)
+    throw usageError(
+      "--source and --revision are for one definition; name it, as in: speclane get deploy/web --source",
+    );
+  const all = await allPages((paging) => backend.definitions({ target, group, namespace, ...paging }));
+  const found = kind === undefined ? all : ofKind(all, kind);
+  const heading = ["ID", "TARGET", "GROUP", "REVISION", "AGE", "ACTOR", "POLICIES"];
+  terminal.result(found, found.length > 0 ? table(found.map(rowOf), heading) : []);
+
+  const outdated = found.filter((definition) => definition.outdated).length;
+  if (found.length === 0) terminal.note("No definitions found.");
+  else if (outdated > 0) {
+    const were = count(outdated, "definition was", "definitions were");
+    terminal.note(`${were} rendered under an older policy set; \`speclane reapply\` applies the current one.`);
+  }
+  return EXIT.done;
+}
+
+function ofKind(definitions: DefinitionSummary[], typed: string): DefinitionSummary[] {
+  const kindOf = (id: string): string => id.slice(0, id.indexOf("/"));
+  const inUse = [...new Set(definitions.map(({ id }) => kindOf(id)))];
+  const meant = spell(`${typed}/any`, { defaultNamespace: "default", scopes: {} }, inUse).map(kindOf);
+  return definitions.filter(({ id }) => meant.includes(kindOf(id)));
+}
+
+function rowOf({ id, target, group = "", revision, time, actor, outdated }: DefinitionSummary): Span[] {
+  return [id, target, group, String(revision), age(time), actor, styled("yellow", outdated ? "outdated" : "")];
+}

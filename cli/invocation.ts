@@ -1,0 +1,92 @@
+import { userInfo } from "node:os";
+import type { Opening, Session } from "../backend/open.ts";
+import type { Location } from "../backend/site.ts";
+import { SpeclaneError } from "../lib/definitions/errors.ts";
+import type { Input } from "../lib/definitions/parse.ts";
+import { type Change, hasEnded } from "../lib/pipeline/change.ts";
+import type { Exit } from "./exit.ts";
+import type { GlobalOptions } from "./flags.ts";
+import type { Terminal } from "./output/terminal.ts";
+
+export type Action = (invocation: Invocation<never>) => Promise<Exit>;
+
+/** One run of one command: what was typed, where to print, and the session, which is closed for it at the end. */
+export class Invocation<Options = unknown> {
+  /** The files that were read, so that any fault can name its file and line. */
+  input: Input | undefined;
+  /** The accepted change that the command waits for, as last seen. */
+  following: Change | undefined;
+  #session: Session | undefined;
+
+  constructor(
+    readonly args: string[],
+    readonly options: Options & GlobalOptions,
+    readonly terminal: Terminal,
+    /** Resolves on Ctrl-C or SIGTERM. */
+    readonly stopped: Promise<void>,
+  ) {}
+
+  get actor(): string {
+    return this.options.actor ?? variable("ACTOR") ?? osUser();
+  }
+
+  /** A flag beats a variable, so `--redis` also sets `SPECLANE_SERVER` aside. */
+  get location(): Location {
+    const { options } = this;
+    const byFlag = options.server !== undefined || options.redis !== undefined;
+    const { server, redis } = byFlag ? options : { server: variable("SERVER"), redis: variable("REDIS") };
+    if (server !== undefined && redis !== undefined) {
+      const message = "SPECLANE_SERVER and SPECLANE_REDIS are both set; choose one with --server or --redis";
+      throw new SpeclaneError("invalid-input", message);
+    }
+    return { ...this.files, server, redis, token: options.token ?? variable("TOKEN") };
+  }
+
+  /** For a command that needs the store itself, and so has no use for a server. */
+  get storeLocation(): Location {
+    if (this.options.server === undefined) return { ...this.files, redis: this.options.redis ?? variable("REDIS") };
+    throw new SpeclaneError("invalid-input", "this command works on the store itself; give --redis, not --server");
+  }
+
+  get files(): Pick<Location, "config" | "dataDir"> {
+    const { config = variable("CONFIG"), dataDir = variable("DATA_DIR") ?? ".speclane" } = this.options;
+    return { config, dataDir };
+  }
+
+  /** `policies` is `push` for a command that renders definitions, and `try` for one that only reads. */
+  async open(policies: Opening["policies"], { quietly = false } = {}): Promise<Session> {
+    const { location, actor, terminal } = this;
+    const notify = (text: string): void => (quietly ? undefined : terminal.note(...text.split("\n")));
+    const { openSession } = await import("../backend/open.ts");
+    this.#session = await openSession(location, { notify, actor, policies });
+    return this.#session;
+  }
+
+  async close(): Promise<void> {
+    const session = this.#session;
+    this.#session = undefined;
+    await session?.backend.close();
+  }
+
+  /** What to tell someone who stops waiting. */
+  whatGoesOn(): string | undefined {
+    if (!this.following) return undefined;
+    const { id, state } = this.following;
+    if (hasEnded(state)) return `change ${id} is ${state}, and its rollout goes on`;
+    const when = this.#session?.embedded ? " with the next command on this data folder" : "";
+    return `change ${id} was accepted and goes on${when}. To follow it: speclane status ${id} --wait`;
+  }
+}
+
+/** CI systems set a variable that has no value to the empty string. */
+function variable(name: string): string | undefined {
+  return process.env[`SPECLANE_${name}`] || undefined;
+}
+
+function osUser(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return "anonymous"; // A container can run under a user id that has no name.
+  }
+}

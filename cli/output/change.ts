@@ -1,0 +1,137 @@
+import { type Action, type Change, hasEnded, type Result, type State } from "../../lib/pipeline/change.ts";
+import { diffLines, fieldsOf } from "./diff.ts";
+import type { Terminal } from "./terminal.ts";
+import { count, few, type Line, type Span, type Style, styled, table, toTheSecond } from "./text.ts";
+
+const ACTIONS: Record<Action, { done: string; mark: string; style: Style }> = {
+  create: { done: "created", mark: "+", style: "green" },
+  update: { done: "updated", mark: "~", style: "yellow" },
+  delete: { done: "deleted", mark: "-", style: "red" },
+  unchanged: { done: "unchanged", mark: " ", style: "dim" },
+};
+
+const STATES: Record<State, Style> = {
+  queued: "cyan",
+  running: "cyan",
+  deployed: "green",
+  unchanged: "green",
+  rejected: "red",
+  failed: "red",
+};
+
+export function stateOf(state: State): Span {
+  return styled(STATES[state], state);
+}
+
+/** Tells people how a change stands: a line a definition or, for a dry run, its diff; then warnings and a summary. */
+export function reportChange(terminal: Terminal, change: Change): void {
+  const { results, state } = change;
+  terminal.print(change.dryRun ? results.flatMap(plannedLines) : table(results.map((one) => rowOf(one, change))));
+  terminal.warnings(change.warnings.concat(results.flatMap((result) => result.warnings)));
+  if (state === "rejected" || state === "failed") {
+    terminal.faults(change.errors);
+    terminal.notes(failureLines(change));
+  } else if (hasEnded(state)) {
+    const gap = results.length > 0 && !change.dryRun ? [""] : [];
+    terminal.print([...gap, ...policyLines(results), summaryOf(change)]);
+  }
+}
+
+/** Who sent it, where to, and when. */
+export function headerLines(change: Change): Line[] {
+  const { id, state, stage, attempts, waitingFor } = change;
+  const succeeded = state === "deployed" || state === "unchanged";
+  const rows: [string, Span | undefined][] = [
+    ["Change", id],
+    ["State", stateOf(state)],
+    ["Stage", succeeded ? undefined : `${stage}${attempts > 1 ? `, attempt ${attempts}` : ""}`],
+    ["Waits for", few(waitingFor, 3)],
+    ["Last error", hasEnded(state) ? undefined : change.errors[0]?.message],
+    ["Target", change.target],
+    ["Mode", `${change.mode}${change.dryRun ? " (dry run)" : ""}`],
+    ["Group", change.group],
+    ["Definitions", change.results.length > 0 ? undefined : few(change.ids, 3, change.size)],
+    ["Actor", change.actor],
+    ["Accepted", toTheSecond(change.acceptedAt)],
+    ["Ended", change.endedAt && toTheSecond(change.endedAt)],
+    ["Policy set", change.policySet],
+    ["Retry of", change.retryOf],
+    ["Retried as", change.retriedAs],
+    ["Re-apply", change.run],
+  ];
+  return [...table(rows.flatMap(([name, value]) => (value ? [[styled("bold", `${name}:`), value]] : []))), ""];
+}
+
+function rowOf(result: Result, change: Change): Span[] {
+  const { id, action, outcome, revision, patch } = result;
+  const landed = outcome === "written" || change.state === "deployed" || change.state === "unchanged";
+  const fields = action === "update" && change.mode !== "import" ? fieldsOf(patch, 2) : "";
+  const numbered = landed && action !== "unchanged" ? `revision ${revision}` : "";
+  const style = landed || action === "unchanged" ? ACTIONS[action].style : "bold";
+  return [id, styled(style, verbOf(result, change)), numbered, styled("dim", fields)];
+}
+
+function verbOf({ action, outcome }: Result, { state, mode, dryRun }: Change): string {
+  if (action === "unchanged") return action;
+  if (dryRun) return `to ${mode === "import" ? mode : action}`;
+  const done = mode === "import" ? "imported" : mode === "repair" ? "repaired" : ACTIONS[action].done;
+  if (outcome === "written" || state === "deployed" || state === "unchanged") return done;
+  if (!hasEnded(state)) return `to ${action}`;
+  return outcome === "unknown" ? `perhaps ${done}` : `not ${done}`;
+}
+
+function plannedLines({ id, action, diff = "" }: Result): Line[] {
+  if (action === "unchanged") return [];
+  const { mark, style, done } = ACTIONS[action];
+  return [[styled(style, mark), " ", styled("bold", id), ` would be ${done}`], ...diffLines(diff), ""];
+}
+
+/** A line a policy. `explain` has the rest. */
+function policyLines(results: readonly Result[]): Line[] {
+  const byPolicy = new Map<string, { ids: Set<string>; paths: Set<string>; fields: number; verbs: Set<string> }>();
+  for (const { id, mutations } of results.filter(({ action }) => action !== "unchanged")) {
+    for (const { policy, path, removed } of mutations) {
+      const seen = byPolicy.get(policy) ?? { ids: new Set(), paths: new Set(), fields: 0, verbs: new Set() };
+      seen.ids.add(id);
+      seen.paths.add(path);
+      seen.verbs.add(removed ? "removed" : "set");
+      byPolicy.set(policy, { ...seen, fields: seen.fields + 1 });
+    }
+  }
+  return [...byPolicy].map(([policy, { ids, paths, fields, verbs }]) => {
+    const what = paths.size === 1 ? [...paths].join() : count(fields, "field");
+    const where = ids.size === 1 ? [...ids].join() : count(ids.size, "definition");
+    return ["Policy ", styled("cyan", policy), ` ${[...verbs].join(" or ")} ${what} in ${where}`];
+  });
+}
+
+function tally(change: Change): string {
+  const amounts = new Map<string, number>();
+  for (const action of Object.keys(ACTIONS))
+    for (const result of change.results.filter((each) => each.action === action)) {
+      const verb = verbOf(result, change);
+      amounts.set(verb, (amounts.get(verb) ?? 0) + 1);
+    }
+  return [...amounts].map(([verb, amount]) => `${amount} ${verb}`).join(", ") || "no definitions";
+}
+
+function summaryOf(change: Change): Line {
+  const { id, target, state, mode, dryRun } = change;
+  if (dryRun) {
+    const heading = state === "unchanged" ? `No differences on ${target}:` : `Plan for ${target}:`;
+    return [styled("bold", heading), ` ${tally(change)}.`];
+  }
+  const done = mode === "import" ? `Imported from ${target}:` : `Deployed to ${target}:`;
+  const heading = state === "unchanged" ? `Nothing to write to ${target}:` : done;
+  return [styled("green", heading), ` ${tally(change)}. `, styled("dim", `Change ${id}`)];
+}
+
+function failureLines(change: Change): Line[] {
+  const { id, state, stage, attempts, results, deadLetter, dryRun } = change;
+  if (dryRun) return [];
+  const how = state === "rejected" ? "was rejected" : "failed";
+  const tries = attempts > 1 ? ` after ${attempts} attempts` : "";
+  const touched = results.some(({ outcome }) => outcome !== "not-written");
+  const summary = `Change ${id} ${how} in ${stage}${tries}: ${touched ? tally(change) : "nothing was written"}.`;
+  return state === "failed" && deadLetter ? [summary, `To send it again: speclane dlq retry ${id}`] : [summary];
+}

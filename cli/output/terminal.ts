@@ -1,0 +1,124 @@
+import picocolors from "picocolors";
+import { describe, type Fault, type Warning } from "../../lib/definitions/errors.ts";
+import type { Json } from "../../lib/definitions/json.ts";
+import { printYaml } from "../../lib/definitions/print.ts";
+import { type Line, type Span, spansOf, styled, unicodeEscape, visible } from "./text.ts";
+
+export const FORMATS = ["text", "json", "yaml"] as const;
+export type Format = (typeof FORMATS)[number];
+
+const CLEAR_LINE = "\r\x1b[K";
+const BAR_WIDTH = 24;
+
+/** Results go to stdout, as lines or as one value. All else goes to stderr. */
+export class Terminal {
+  format: Format = "text";
+  readonly showsProgress: boolean = isScreen(process.stderr);
+  #answered = false;
+  #silenced = false;
+  #progressShown = false;
+  #lost: Error | undefined;
+
+  constructor() {
+    process.stderr.on("error", () => {});
+    process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+      // A reader that has seen enough, such as `head`, is no failure. A full disk is.
+      if (error.code !== "EPIPE") this.#lost = error;
+    });
+  }
+
+  /** The command's result: `lines` for people, `value` for programs. Only the first value is printed. */
+  result(value: unknown, lines: readonly Line[] = []): void {
+    if (this.format === "text") this.print(lines);
+    else if (!this.#answered) this.#write(process.stdout, this.format === "json" ? toJson(value) : toYaml(value));
+    this.#answered = true;
+  }
+
+  /** A result that is data for people too, and so is printed exactly. */
+  data(value: unknown, documents: readonly Json[]): void {
+    if (this.format === "json") this.result(value);
+    else this.#write(process.stdout, printYaml(documents));
+  }
+
+  /** Part of a result that people read as it comes. Programs get the whole of it from `result`. */
+  print(lines: readonly Line[]): void {
+    if (this.format === "text") this.#writeLines(process.stdout, lines);
+  }
+
+  note(...lines: Line[]): void {
+    this.notes(lines);
+  }
+
+  notes(lines: readonly Line[]): void {
+    this.#writeLines(process.stderr, lines);
+  }
+
+  warnings(warnings: readonly Warning[]): void {
+    this.notes(warnings.map((warning) => labelled(styled("yellow", "warning:"), warning)));
+  }
+
+  faults(faults: readonly Fault[]): void {
+    this.notes(faults.map((fault) => labelled(styled("red", "error:"), fault)));
+  }
+
+  /** One line that is drawn over, until anything else is written. */
+  progress(done: number, total: number, label: string): void {
+    if (!this.showsProgress) return;
+    const filled = Math.floor((BAR_WIDTH * done) / Math.max(total, 1));
+    const line = `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ${visible(label)}`;
+    this.#write(process.stderr, line.slice(0, (process.stderr.columns || 80) - 1));
+    this.#progressShown = !this.#silenced;
+  }
+
+  silence(): void {
+    this.#write(process.stderr, "");
+    this.#silenced = true;
+  }
+
+  /** Waits for slow readers. False if some of the result could not be written. */
+  async flush(): Promise<boolean> {
+    const drained = (stream: NodeJS.WriteStream): Promise<unknown> => new Promise((done) => stream.write("", done));
+    await drained(process.stdout);
+    // A failed write is reported a turn later.
+    await new Promise(setImmediate);
+    if (this.#lost) process.stderr.write(`error: cannot write the output: ${this.#lost.message}\n`);
+    await drained(process.stderr);
+    return this.#lost === undefined;
+  }
+
+  #writeLines(stream: NodeJS.WriteStream, lines: readonly Line[]): void {
+    const colours = picocolors.createColors(takesColour(stream));
+    const paint = (span: Span): string =>
+      typeof span === "string" ? visible(span) : colours[span.style](visible(span.text));
+    if (lines.length > 0) this.#write(stream, lines.map((line) => `${spansOf(line).map(paint).join("")}\n`).join(""));
+  }
+
+  #write(stream: NodeJS.WriteStream, text: string): void {
+    if (this.#silenced) return;
+    if (this.#progressShown) process.stderr.write(CLEAR_LINE);
+    this.#progressShown = false;
+    stream.write(text);
+  }
+}
+
+function labelled(label: Span, item: Fault | Warning): Line {
+  return [label, " ", describe({ ...item, message: item.message.replaceAll("\n", " ") })];
+}
+
+function isScreen(stream: NodeJS.WriteStream): boolean {
+  return stream.isTTY === true && process.env.TERM !== "dumb";
+}
+
+function takesColour(stream: NodeJS.WriteStream): boolean {
+  const { NO_COLOR, FORCE_COLOR } = process.env;
+  return !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== "0" : isScreen(stream));
+}
+
+/** JSON escapes only the first 32 control characters, and terminals obey the second lot too. */
+function toJson(value: unknown): string {
+  return `${JSON.stringify(value, null, 2).replace(/[\u007f-\u009f]/g, unicodeEscape)}\n`;
+}
+
+function toYaml(value: unknown): string {
+  return printYaml([value as Json]);
+}

@@ -1,0 +1,78 @@
+export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
+
+/** Styles travel beside the text and never in it, so the terminal can disarm every character that it is given. */
+export type Span = string | { style: Style; text: string };
+export type Line = Span | readonly Span[];
+
+export function styled(style: Style, text: string): Span {
+  return { style, text };
+}
+
+export function spansOf(line: Line): readonly Span[] {
+  return typeof line === "string" || "text" in line ? [line] : line;
+}
+
+/** Control characters but for the tab, and the marks that reorder text. */
+const UNSAFE = /[^\P{Control}\t]|[\u2028-\u202e\u2066-\u2069]/gu;
+
+export function visible(text: string): string {
+  return text.replace(UNSAFE, unicodeEscape);
+}
+
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** One long value must not push every other row off the screen. */
+const WIDEST_COLUMN = 90;
+
+/** Aligned columns. With a heading, a column that is empty in every row is left out. */
+export function table(rows: readonly (readonly Span[])[], heading?: readonly string[]): Line[] {
+  const width = (cell: Span = ""): number => visible(typeof cell === "string" ? cell : cell.text).length;
+  const all = heading ? [heading.map((title) => styled("bold", title)), ...rows] : rows;
+  const columns = (all[0] ?? []).map((_, i) => i).filter((i) => rows.some((row) => width(row[i]) > 0));
+  const widths = columns.map((i) =>
+    all.reduce((most, row) => Math.max(most, Math.min(width(row[i]), WIDEST_COLUMN)), 0),
+  );
+  return all.map((row) => {
+    const cells = columns.map((i) => row[i] ?? "");
+    const last = cells.findLastIndex((cell) => width(cell) > 0);
+    const gap = (cell: Span, i: number): string => " ".repeat(Math.max(0, (widths[i] ?? 0) - width(cell)) + 2);
+    return cells.slice(0, last + 1).flatMap((cell, i) => (i === last ? [cell] : [cell, gap(cell, i)]));
+  });
+}
+
+export function indented(lines: readonly Line[]): Line[] {
+  return lines.map((line) => ["  ", ...spansOf(line)]);
+}
+
+export function count(amount: number, one: string, many = `${one}s`): string {
+  return `${amount} ${amount === 1 ? one : many}`;
+}
+
+/** `a, b and 3 more` */
+export function few(items: readonly string[], most: number, total = items.length): string {
+  const shown = items.slice(0, most);
+  return total > shown.length ? `${shown.join(", ")} and ${total - shown.length} more` : shown.join(", ");
+}
+
+export function shortened(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+}
+
+const AGES = [
+  ["d", 86_400],
+  ["h", 3600],
+  ["m", 60],
+] as const;
+
+/** As kubectl shows it: `45s`, `12m`, `3d`. */
+export function age(time: string): string {
+  const seconds = Math.max(0, (Date.now() - Date.parse(time)) / 1000);
+  const [unit, size] = AGES.find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
+
+export function toTheSecond(time: string): string {
+  return time.replace(/\.\d+Z$/, "Z");
+}

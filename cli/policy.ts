@@ -1,0 +1,56 @@
+import type { PolicySummary } from "../backend/backend.ts";
+import { readPolicies } from "../backend/policy-files.ts";
+import { EXIT, type Exit } from "./exit.ts";
+import { usageError } from "./failure.ts";
+import { readConfig } from "./input.ts";
+import type { Invocation } from "./invocation.ts";
+import { count, type Line, styled, table, toTheSecond } from "./output/text.ts";
+
+export async function check(invocation: Invocation): Promise<Exit> {
+  const { terminal } = invocation;
+  const { set, warnings } = await readPolicies(await pathOf(invocation));
+  const policies = set.policies.map(({ document: _, ...summary }) => summary);
+  terminal.warnings(warnings);
+  const summary = [styled("green", "No faults"), ` in ${count(policies.length, "policy", "policies")}.`];
+  terminal.result({ policies, warnings }, [...orderLines(policies), summary]);
+  return EXIT.done;
+}
+
+export async function push(invocation: Invocation): Promise<Exit> {
+  const { actor, terminal } = invocation;
+  const { set, warnings } = await readPolicies(await pathOf(invocation));
+  terminal.warnings(warnings);
+  // An edit of the configured policies is taken in first, or the next command would push it over this set.
+  const { backend } = await invocation.open("try", { quietly: true });
+  const pushed = await backend.pushPolicies({ policies: set.policies.map(({ document }) => document), actor });
+  const size = count(pushed.policies.length, "policy", "policies");
+  const summary = [styled("green", `Policy set ${pushed.id} is now current`), ` (${size}).`];
+  terminal.result(pushed, [...orderLines(pushed.policies), summary]);
+  return EXIT.done;
+}
+
+export async function list(invocation: Invocation): Promise<Exit> {
+  const { backend } = await invocation.open("try");
+  const sets = await backend.policySets();
+  const rows = sets.map(({ id, pushedAt, actor, policies, current }) => {
+    return [id, toTheSecond(pushedAt), actor, String(policies.length), styled("green", current ? "current" : "")];
+  });
+  const order = orderLines(sets.find(({ current }) => current)?.policies ?? []);
+  const lines = [...table(rows, ["SET", "PUSHED", "ACTOR", "POLICIES", "STATE"]), "", ...order].slice(0, -1);
+  invocation.terminal.result(sets, sets.length > 0 ? lines : []);
+  if (sets.length === 0) invocation.terminal.note("No policy set has been pushed.");
+  return EXIT.done;
+}
+
+async function pathOf(invocation: Invocation): Promise<string> {
+  const path = invocation.args[0] ?? (await readConfig(invocation)).policies;
+  if (path !== undefined) return path;
+  throw usageError("name a file or a folder of policies, as the configuration names none");
+}
+
+function orderLines(policies: readonly PolicySummary[]): Line[] {
+  const rows = policies.map(({ kind, name, priority, location }, i) => {
+    return [String(i + 1), String(priority ?? "none"), styled("cyan", `${kind}/${name}`), location];
+  });
+  return rows.length > 0 ? [...table(rows, ["ORDER", "PRIORITY", "POLICY", "LOCATION"]), ""] : [];
+}

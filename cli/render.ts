@@ -1,0 +1,87 @@
+import { readPolicies } from "../backend/policy-files.ts";
+import type { Config } from "../lib/config/config.ts";
+import { SpeclaneError } from "../lib/definitions/errors.ts";
+import { readInput } from "../lib/definitions/files.ts";
+import { unpackSchema } from "../lib/pipeline/pulled-schema.ts";
+import { renderOffline } from "../lib/pipeline/render.ts";
+import type { UnknownFields } from "../lib/platforms/platform.ts";
+import type { PolicyStep } from "../lib/policy/policy-set.ts";
+import { EXIT, type Exit } from "./exit.ts";
+import { usageError } from "./failure.ts";
+import { readConfig, readDefinitions } from "./input.ts";
+import type { Invocation } from "./invocation.ts";
+import { stepLines } from "./output/steps.ts";
+
+interface Options {
+  filename: string[];
+  policies?: string[];
+  platform?: string;
+  schema?: string[];
+  base?: string[];
+  replace?: boolean;
+  unknownFields?: UnknownFields;
+  podTemplates: boolean;
+  namespace?: string;
+  target?: string;
+  explain?: boolean;
+}
+
+export async function render(invocation: Invocation<Options>): Promise<Exit> {
+  const { options, terminal } = invocation;
+  const { filename, policies = [], schema = [], base = [] } = options;
+  if ([filename, policies, schema, base].filter((paths) => paths.includes("-")).length > 1)
+    throw usageError("standard input can be read only once, so give - to one flag alone");
+
+  let loading: Promise<Config | undefined> | undefined;
+  const config = (): Promise<Config | undefined> => (loading ??= configIfSound(invocation));
+  const input = await readDefinitions(invocation, filename, config, [...policies, ...schema, ...base]);
+  const { set, warnings: ofPolicies } = await readPolicies(...policies);
+  const bases = await readInput(base);
+  const schemas = unpackSchema((await readInput(schema, { anyMap: true })).documents);
+  if (schema.length > 0 && schemas.documents.length === 0 && schemas.platform === "kubernetes")
+    throw usageError(`there is no schema in ${schema.join(", ")}`);
+  terminal.warnings([...input.warnings, ...bases.warnings, ...ofPolicies]);
+
+  const steps = new Map<string, PolicyStep[]>();
+  const { drafts, warnings } = await renderOffline({
+    definitions: input.documents,
+    base: bases.documents,
+    mode: options.replace ? "replace" : "merge",
+    policies: set,
+    namespaces: [],
+    platform: options.platform ?? schemas.platform,
+    schema: schemas.documents,
+    unknownFields: options.unknownFields ?? "fit",
+    podTemplates: options.podTemplates,
+    namespace: options.namespace,
+    target: targetName(options.target, policies.length > 0 || options.target ? await config() : undefined),
+    onSteps: options.explain ? (id, taken) => steps.set(id, taken) : undefined,
+  });
+
+  const definitions = drafts.map((draft) => draft.definition);
+  terminal.data(definitions, definitions);
+  if (definitions.length === 0) terminal.warnings([{ code: "empty-input", message: "the input holds no definitions" }]);
+  terminal.warnings(warnings.map(input.locate));
+  if (options.explain) terminal.notes(drafts.flatMap((draft) => stepLines(draft, steps.get(draft.id) ?? [])));
+  return EXIT.done;
+}
+
+/** An offline build needs little of the configuration, and may lack files that it names. */
+async function configIfSound(invocation: Invocation): Promise<Config | undefined> {
+  try {
+    return await readConfig(invocation);
+  } catch (error) {
+    if (!(error instanceof SpeclaneError) || invocation.options.config !== undefined) throw error;
+    invocation.terminal.warnings(
+      error.errors.map((fault) => ({ ...fault, message: `${fault.message} (going on without the configuration)` })),
+    );
+    return undefined;
+  }
+}
+
+function targetName(asked: string | undefined, config: Config | undefined): string {
+  const names = config?.file === undefined ? [] : [...config.targets.keys()];
+  if (asked === undefined) return (names.length === 1 ? names[0] : undefined) ?? "local";
+  if (names.length === 0 || names.includes(asked)) return asked;
+  throw usageError(`unknown target ${JSON.stringify(asked)}; there are: ${names.join(", ")}`);
+}

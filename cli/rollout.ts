@@ -1,0 +1,76 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Session } from "../backend/open.ts";
+import { type Fault, SpeclaneError } from "../lib/definitions/errors.ts";
+import type { Change } from "../lib/pipeline/change.ts";
+import type { Health } from "../lib/targets/target.ts";
+import { before } from "./deadline.ts";
+import type { Invocation } from "./invocation.ts";
+import { count, styled } from "./output/text.ts";
+
+export const USUAL_ROLLOUT_MS = 5 * 60_000;
+const LOOK_EVERY_MS = 1000;
+/** A look that begins just before the deadline may still finish. */
+const GRACE_MS = 3000;
+
+/** Waits until the change's definitions are healthy, one has failed, or the time is up. */
+export async function awaitRollout(
+  invocation: Invocation,
+  session: Session,
+  change: Change,
+  deadline: number,
+): Promise<{ health: Health[]; faults: Fault[] }> {
+  const { terminal } = invocation;
+  const late = (): SpeclaneError => new SpeclaneError("timeout", "the last look at it got no answer");
+  const said = new Map<string, string>();
+  let health: Health[] = [];
+  invocation.following = change;
+
+  for (let open: Session | undefined = session; ; open = session.embedded ? undefined : session) {
+    let trouble: string | undefined;
+    try {
+      health = await before(deadline + GRACE_MS, look(invocation, open, change.id), late);
+    } catch (error) {
+      if (!(error instanceof SpeclaneError) || (error.code !== "unavailable" && error.code !== "timeout")) throw error;
+      trouble = error.message;
+    }
+    const failed = health.filter(({ state }) => state === "failed");
+    const pending = health.filter(({ state }) => state === "progressing");
+    if (failed.length > 0) return { health, faults: failed.map(failure) };
+    if (trouble === undefined && pending.length === 0) {
+      terminal.print([[styled("green", "Healthy:"), ` ${count(health.length, "definition")}.`]]);
+      return { health, faults: [] };
+    }
+    const waiting = trouble === undefined ? pending : [...pending, { id: "the rollout", message: trouble }];
+    if (Date.now() >= deadline) return { health, faults: timeouts(change, pending, trouble) };
+
+    for (const { id, message } of waiting) {
+      if (said.get(id) !== message) terminal.note(styled("dim", `waiting for ${id}: ${message}`));
+      said.set(id, message);
+    }
+    const healthy = health.length - pending.length;
+    terminal.progress(healthy, health.length, `rollout: ${healthy} of ${health.length} healthy`);
+    await sleep(Math.min(LOOK_EVERY_MS, deadline - Date.now()));
+  }
+}
+
+/** An embedded store is held only for the look itself, so that other commands get their turn between looks. */
+async function look(invocation: Invocation, open: Session | undefined, change: string): Promise<Health[]> {
+  const session = open ?? (await invocation.open("leave", { quietly: true }));
+  try {
+    return await session.backend.health(change);
+  } finally {
+    if (session.embedded || !open) await invocation.close();
+  }
+}
+
+function failure({ id, message }: Health): Fault {
+  return { code: "target-refused", id, message: `its rollout failed: ${message}` };
+}
+
+function timeouts(change: Change, pending: readonly Health[], trouble: string | undefined): Fault[] {
+  const summary = `timed out waiting for the rollout of change ${change.id}${trouble ? `: ${trouble}` : ""}`;
+  return [
+    { code: "timeout", message: summary },
+    ...pending.map(({ id, message }): Fault => ({ code: "timeout", id, message: `is not healthy yet: ${message}` })),
+  ];
+}

@@ -1,0 +1,23 @@
+import { writeFile } from "node:fs/promises";
+import { messageOf, SpeclaneError } from "../lib/definitions/errors.ts";
+import { packSchema } from "../lib/pipeline/pulled-schema.ts";
+import { EXIT, type Exit } from "./exit.ts";
+import type { Invocation } from "./invocation.ts";
+
+export async function pull(invocation: Invocation<{ target?: string; out?: string }>): Promise<Exit> {
+  const { options, terminal } = invocation;
+  const { backend } = await invocation.open("try");
+  const schema = await backend.schema(options.target);
+  const { platform } = schema;
+  const file = options.out;
+  if (file === undefined) {
+    if (terminal.format === "text") terminal.format = "json";
+    terminal.result(packSchema(schema));
+    return EXIT.done;
+  }
+  await writeFile(file, `${JSON.stringify(packSchema(schema))}\n`).catch((error: unknown) => {
+    throw new SpeclaneError("unavailable", `cannot be written: ${messageOf(error)}`, { file });
+  });
+  terminal.result({ platform, file }, [`Saved the schema of ${platform}. To use it: speclane render --schema ${file}`]);
+  return EXIT.done;
+}

@@ -1,0 +1,85 @@
+import type { SelectionChange } from "../backend/backend.ts";
+import type { Session } from "../backend/open.ts";
+import { type Change, hasEnded } from "../lib/pipeline/change.ts";
+import { deadlineIn } from "./deadline.ts";
+import { EXIT, type Exit, exitOfChange } from "./exit.ts";
+import { follow } from "./follow.ts";
+import { idsIn } from "./ids.ts";
+import type { Invocation } from "./invocation.ts";
+import { reportChange } from "./output/change.ts";
+import { awaitRollout, USUAL_ROLLOUT_MS } from "./rollout.ts";
+
+export interface Waiting {
+  /** False with `--no-wait`. */
+  wait?: boolean;
+  waitHealthy?: boolean;
+  /** In milliseconds, from the moment that the change is accepted. */
+  timeout?: number;
+}
+
+export type SendingOptions = Waiting & Omit<SelectionChange, "ids">;
+
+/** The flags that every kind of change takes. */
+export function envelopeOf({ options, actor }: Invocation<SendingOptions>): Omit<SelectionChange, "ids"> {
+  const { target, group, namespace, allowDestroy, adopt, recreate, dryRun, idempotencyKey } = options;
+  return { target, group, namespace, allowDestroy, adopt, recreate, dryRun, idempotencyKey, actor };
+}
+
+export async function selectionOf(invocation: Invocation<SendingOptions>, session: Session): Promise<SelectionChange> {
+  return { ...envelopeOf(invocation), ids: await idsIn(session.backend, invocation.options.target, invocation.args) };
+}
+
+/** Waits for an accepted change as the flags ask, and prints it as the command's result. */
+export async function conclude(invocation: Invocation<Waiting>, session: Session, accepted: Change): Promise<Exit> {
+  const { options, terminal } = invocation;
+  const deadline = deadlineIn(options.timeout);
+  if (options.wait === false && !hasEnded(accepted.state)) {
+    terminal.result(located(invocation, accepted), [acceptedLine(accepted)]);
+    if (session.embedded) await finishHere(invocation, session, accepted, deadline);
+    return EXIT.done;
+  }
+
+  const change = located(invocation, await follow(invocation, session, accepted, deadline));
+  reportChange(terminal, change);
+  if (!options.waitHealthy || change.dryRun || exitOfChange(change) !== EXIT.done) {
+    terminal.result(change);
+    return exitOfChange(change);
+  }
+  const until = options.timeout === undefined ? deadlineIn(USUAL_ROLLOUT_MS) : deadline;
+  const { health, faults } = await awaitRollout(invocation, session, change, until);
+  terminal.faults(faults);
+  terminal.result({ ...change, errors: faults, health });
+  return faults.length > 0 ? EXIT.failed : EXIT.done;
+}
+
+export function acceptedLine({ id, target }: Change): string {
+  return `Change ${id} was accepted for ${target}. To follow it: speclane status ${id} --wait`;
+}
+
+/** An embedded change moves only while its process lives, so even `--no-wait` stays for it. */
+async function finishHere(invocation: Invocation, session: Session, accepted: Change, deadline: number): Promise<void> {
+  const { id, state, errors } = located(invocation, await follow(invocation, session, accepted, deadline));
+  invocation.terminal.faults(errors);
+  invocation.terminal.note(`change ${id}: ${state} (embedded, so it was finished before exiting)`);
+}
+
+/** The change with files and lines, and with what reading the files gave to warn of. */
+export function located({ input }: Invocation, change: Change): Change {
+  if (!input) return change;
+  return {
+    ...change,
+    errors: change.errors.map(input.locate),
+    warnings: input.warnings.concat(change.warnings.map(input.locate)),
+    results: change.results.map((result) => ({ ...result, warnings: result.warnings.map(input.locate) })),
+  };
+}
+
+/** A CI job that starts from an empty folder each time would otherwise never learn why nothing is pruned. */
+export function warnIfUnused({ terminal, files }: Invocation, { unused, config }: Session, target: string): void {
+  const type = config?.targets.get(target)?.type;
+  if (!unused || type === undefined || type === "directory") return;
+  const message =
+    `the store in ${files.dataDir} is new and empty, so it has no history or groups for target ${target}. ` +
+    "Keep that folder between runs, or share a store with --server or --redis";
+  terminal.warnings([{ code: "new-store", message }]);
+}

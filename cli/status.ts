@@ -1,0 +1,15 @@
+import { deadlineIn } from "./deadline.ts";
+import { type Exit, exitOfChange } from "./exit.ts";
+import { follow } from "./follow.ts";
+import type { Invocation } from "./invocation.ts";
+import { headerLines, reportChange } from "./output/change.ts";
+
+export async function status(invocation: Invocation<{ wait?: boolean; timeout?: number }>): Promise<Exit> {
+  const { args, options, terminal } = invocation;
+  const session = await invocation.open("try");
+  const found = await session.backend.change(args[0] ?? "");
+  const change = options.wait ? await follow(invocation, session, found, deadlineIn(options.timeout)) : found;
+  terminal.result(change, headerLines(change));
+  reportChange(terminal, change);
+  return exitOfChange(change);
+}

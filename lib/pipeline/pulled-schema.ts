@@ -1,0 +1,25 @@
+import { isObject, type JsonObject } from "../definitions/json.ts";
+
+interface Schema {
+  platform: string;
+  documents: JsonObject[];
+}
+
+const TYPE = { apiVersion: "speclane/v1", kind: "Schema" };
+
+/** A target's version and schema as one document, which `schema pull` saves. */
+export function packSchema({ platform, documents }: Schema): JsonObject {
+  return { ...TYPE, platform, documents };
+}
+
+/** Opens pulled schemas, and leaves other documents as they are. Without a pulled one, the platform is Kubernetes. */
+export function unpackSchema(given: readonly JsonObject[]): Schema {
+  let platform = "kubernetes";
+  const documents = given.flatMap((document) => {
+    const isPulled = document.apiVersion === TYPE.apiVersion && document.kind === TYPE.kind;
+    if (!isPulled || typeof document.platform !== "string" || !Array.isArray(document.documents)) return [document];
+    platform = document.platform;
+    return document.documents.filter(isObject);
+  });
+  return { platform, documents };
+}
