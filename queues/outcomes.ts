@@ -23,14 +23,14 @@ export class Outcomes {
     this.#connect = connect;
   }
 
-  /** Resolves when the change has ended or the time has passed, or at once if there is no such change. */
-  async wait(id: string, waitMs: number): Promise<void> {
+  /** Resolves when the change has ended or the time has passed, or at once if there is no such change. `signal` ends it early. */
+  async wait(id: string, waitMs: number, signal?: AbortSignal): Promise<void> {
     const deadline = Date.now() + waitMs;
     this.#listening ??= this.#listen();
     await this.#listening.catch(() => {
       this.#listening = undefined;
     });
-    while (!this.#closed) {
+    while (!this.#closed && !signal?.aborted) {
       let wake = (): void => {};
       const woken = new Promise<boolean>((resolve) => {
         const timer = setTimeout(resolve, Math.min(RECHECK_MS, Math.max(0, deadline - Date.now())), false);
@@ -40,11 +40,13 @@ export class Outcomes {
         };
       });
       this.#ended.once(`ended ${id}`, wake);
+      signal?.addEventListener("abort", wake);
       try {
         const state = await this.#store.changes.state(id);
         if (state === undefined || hasEnded(state) || (await woken) || Date.now() >= deadline) return;
       } finally {
         this.#ended.off(`ended ${id}`, wake);
+        signal?.removeEventListener("abort", wake);
         wake();
       }
     }

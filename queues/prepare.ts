@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type Fault, refuseIfAny, SpeclaneError } from "../lib/definitions/errors.ts";
 import { fingerprint } from "../lib/definitions/fingerprint.ts";
-import { reachFaults } from "../lib/pipeline/access.ts";
+import { groupReachFaults, reachFaults } from "../lib/pipeline/access.ts";
 import type { ChangeRequest, Operation } from "../lib/pipeline/change.ts";
 import { groupsCovering } from "../lib/pipeline/groups.ts";
 import { identifyAll, unpackAll, withoutRepeats } from "../lib/pipeline/identify.ts";
@@ -54,6 +54,7 @@ export async function prepare(context: Context, submission: Submission, caller?:
 
   const header: Header = { ...asked, group, wholeGroup: wholeGroup || undefined };
   const named = mode === "rollback" && wholeGroup ? await formerMembers(context.store, header) : entries;
+  if (wholeGroup) refuseIfAny(groupReachFaults(platform, header, named));
   const admissible = admissibleOf(context.catalog, header, named);
   if (idempotencyKey === undefined) return admissible;
   // A retried build may run under another account, so the actor is no part of the body.

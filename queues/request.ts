@@ -1,6 +1,7 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { type Fault, SpeclaneError } from "../lib/definitions/errors.ts";
-import { LIMITS } from "../lib/definitions/limits.ts";
+import { isObject } from "../lib/definitions/json.ts";
+import { LIMITS, PAST_LIMIT } from "../lib/definitions/limits.ts";
 import { nearest } from "../lib/definitions/nearest.ts";
 import { toPointer } from "../lib/definitions/path.ts";
 import { violations } from "../lib/normalize/validate.ts";
@@ -47,6 +48,9 @@ let validate: ValidateFunction<ChangeRequest> | undefined;
 export function checkRequest(data: unknown): ChangeRequest {
   const options = { allErrors: true, verbose: true, meta: false, validateSchema: false, allowUnionTypes: true };
   validate ??= new Ajv(options).compile<ChangeRequest>(REQUEST_SCHEMA);
+  // Looking at each item of a list that is too long anyway would gather millions of errors.
+  if (isObject(data) && Array.isArray(data.definitions) && data.definitions.length > LIMITS.documents)
+    throw new SpeclaneError("invalid-input", PAST_LIMIT.documents, { path: "/definitions" });
   if (validate(data)) return data;
   throw new SpeclaneError((validate.errors ?? []).slice(0, 100).flatMap(faultsOf));
 }

@@ -1,5 +1,5 @@
 import { type Fault, refuseIfAny } from "../lib/definitions/errors.ts";
-import { reachFaults } from "../lib/pipeline/access.ts";
+import { groupReachFaults, reachFaults } from "../lib/pipeline/access.ts";
 import { settleIds } from "../lib/pipeline/identify.ts";
 import { normalizeAll } from "../lib/pipeline/normalize.ts";
 import type { Draft, Entry, Header, Stored } from "../lib/pipeline/work.ts";
@@ -7,6 +7,7 @@ import type { Dialect } from "../lib/platforms/platform.ts";
 import { platformOf } from "../lib/platforms/registry.ts";
 import { pinOf } from "../lib/store/dialects.ts";
 import type { Services } from "../queues/services.ts";
+import { loadVisible } from "./blind.ts";
 import { earlierSources, liveSources, type Sources, sentSources, storedSources } from "./sources.ts";
 import type { Drafted, Turn } from "./turn.ts";
 
@@ -16,6 +17,7 @@ export async function normalize(services: Services, { header, work }: Turn<Entry
   const { store, targets } = services;
   const faults: Fault[] = [];
   const { wanted: fromStore, deletions, stored } = await sourcesByIds(services, header, work, faults);
+  if (header.wholeGroup) refuseIfAny(groupReachFaults(platformOf(header.platform), header, fromStore));
 
   const target = await targets.open(header.target);
   const schema = await target.schema([...work, ...fromStore].map(({ id }) => id));
@@ -54,12 +56,13 @@ async function sourcesByIds(
 }
 
 async function sourcesSent(
-  { store }: Services,
+  services: Services,
   header: Header,
   entries: readonly Entry[],
   dialect: Dialect,
   faults: Fault[],
 ): Promise<Sources["wanted"]> {
+  const { store } = services;
   const { target, namespace, defaultNamespace } = header;
   const platform = platformOf(header.platform);
   const { scopes } = dialect.including(entries.map(({ definition = {} }) => definition));
@@ -72,8 +75,9 @@ async function sourcesSent(
     faults,
   );
   refuseIfAny(reachFaults(platform, header.limitedTo, settled));
-  const stored = await store.definitions.load(
-    target,
+  const stored = await loadVisible(
+    services,
+    header,
     settled.map(({ id }) => id),
   );
   return (await sentSources(header, settled, stored, faults)).wanted;

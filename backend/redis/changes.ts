@@ -51,7 +51,8 @@ async function accept(context: Context, submission: Submission): Promise<Change>
 async function dryRun(context: Context, submission: Submission): Promise<Change> {
   const { header, entries } = await prepare(context, { ...submission, dryRun: true }, context.caller);
   const change = unstarted(header, entries);
-  const { state, errors, results, warnings } = await runPreview(context, header, entries);
+  const blind = context.caller?.blind;
+  const { state, errors, results, warnings } = await runPreview(context, { ...header, blind }, entries);
   const endedAt = new Date().toISOString();
   return {
     ...change,

@@ -1,5 +1,6 @@
 import type { Fault } from "../definitions/errors.ts";
 import type { Platform } from "../platforms/platform.ts";
+import type { Header } from "./work.ts";
 
 /** Under a limit to some namespaces, whatever has no namespace is out of reach too. */
 export function isInReach(platform: Platform, namespaces: readonly string[] | undefined, id: string): boolean {
@@ -17,4 +18,14 @@ export function reachFaults(
   return items
     .filter(({ id }) => !isInReach(platform, namespaces, id))
     .map(({ id, index }) => ({ code: "forbidden", message, id, index }));
+}
+
+/** For the members of a group. A token must not learn the names of what it may not see, so this names none. */
+export function groupReachFaults(
+  platform: Platform,
+  { group, limitedTo }: Header,
+  members: readonly { id: string }[],
+): Fault[] {
+  if (members.every(({ id }) => isInReach(platform, limitedTo, id))) return [];
+  return [{ code: "forbidden", message: `group ${group} has members outside this token's namespaces` }];
 }

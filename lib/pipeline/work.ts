@@ -33,6 +33,8 @@ export interface Header {
   run?: string;
   /** A repair after a late write. It restores the current revision, a deletion too, and leaves hand edits alone. */
   afterLateWrite?: boolean;
+  /** Only in a preview: its caller is `blind`. */
+  blind?: boolean;
 }
 
 /** Who sends a change or asks a question, where a token says so. An absent list means no limit. */
@@ -40,6 +42,8 @@ export interface Caller {
   name: string;
   targets?: string[];
   namespaces?: string[];
+  /** It may not write, so its previews run without the stored secret values and without the live target. */
+  blind?: boolean;
 }
 
 /** One definition that a change names. */

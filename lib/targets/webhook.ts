@@ -17,13 +17,13 @@ export function webhookTarget(name: string, settings: WebhookSettings): Target {
   return {
     dropsOldRevisions: true,
     schema: async () => ({ platform: settings.platform, documents: [] }),
-    inspect: async (steps, { detailed }) => steps.map((step) => findingOf(step, detailed)),
+    inspect: async (steps, { detailed }) => steps.map((step) => findingByRevision(step, detailed)),
     write: (writes, journal) => deliver(name, settings, writes, journal),
     close: async () => {},
   };
 }
 
-function findingOf(step: Step, detailed: boolean): Finding {
+export function findingByRevision(step: Step, detailed: boolean): Finding {
   const detail = detailed && { live: step.previous, expected: step.definition };
   return { action: actionOf(step), ...detail, warnings: [], faults: [] };
 }
