@@ -39,6 +39,11 @@ export function revision(text: string): number {
   throw new InvalidArgumentError("Revisions are whole numbers from 1.");
 }
 
+export function port(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("A port is a whole number up to 65535, or 0 for any free one.");
+}
+
 export function stages(text: string): Stage[] {
   const names = text.split(",").map((name) => name.trim());
   const known = STAGES.filter((stage) => names.includes(stage));
@@ -80,6 +85,7 @@ export const WAIT_HEALTHY = flag("--wait-healthy", "then wait for the rollout; 5
   "wait",
 );
 export const IDEMPOTENCY_KEY = flag("--idempotency-key <key>", "sending the same key again gives the same change");
+export const HOST = flag("--host <address>", "the address to listen on; 127.0.0.1 by default");
 export const SENDING = [DRY_RUN, NO_WAIT, TIMEOUT, IDEMPOTENCY_KEY];
 
 export const APPLYING = [

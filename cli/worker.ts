@@ -6,10 +6,15 @@ import type { Exit } from "./exit.ts";
 import { readConfig } from "./input.ts";
 import type { Invocation } from "./invocation.ts";
 
-export async function worker(invocation: Invocation<{ stages?: Stage[] }>): Promise<Exit> {
-  const { storeLocation, options, stopped } = invocation;
+export async function worker(
+  invocation: Invocation<{ stages?: Stage[]; host?: string; port?: number }>,
+): Promise<Exit> {
+  const { storeLocation: location, options, stopped } = invocation;
+  const { stages = STAGES, host, port } = options;
   const config = await readConfig(invocation);
   const log = createLog("info");
   void stopped.then(() => log.info("stopping, after the work in hand"));
-  return runUntilStopped(invocation, startDaemon(storeLocation, config, options.stages ?? STAGES, log));
+  if (port === undefined) return runUntilStopped(invocation, startDaemon(location, config, stages, log));
+  const { serveProbes } = await import("../server/serve.ts");
+  return runUntilStopped(invocation, serveProbes({ location, config, stages, log, host, port }));
 }

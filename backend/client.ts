@@ -1,0 +1,105 @@
+import { refuseIfAny, SpeclaneError } from "../lib/definitions/errors.ts";
+import { isObject } from "../lib/definitions/json.ts";
+import { checkJson } from "../lib/definitions/limits.ts";
+import { type Change, type ChangeRequest, hasEnded } from "../lib/pipeline/change.ts";
+import type { Backend } from "./backend.ts";
+
+export interface ClientOptions {
+  /** Where `speclane serve` listens, such as `https://speclane.example.com`. */
+  url: string;
+  token?: string;
+}
+
+export interface WaitOptions {
+  /** Ten minutes by default. The change goes on after a time-out. */
+  timeoutMs?: number;
+}
+
+/** A change to send. Its definitions may be of any type whose values are plain JSON. */
+type Sendable = Omit<ChangeRequest, "definitions"> & { definitions: readonly (object | string)[] };
+
+/** A change that was accepted, and then was rejected, failed or did not end in time. */
+export class ChangeError extends SpeclaneError {
+  readonly change: Change;
+
+  constructor(change: Change) {
+    const late = { code: "timeout", message: `change ${change.id} is still ${change.state}, and goes on` } as const;
+    super(hasEnded(change.state) ? change.errors : [late]);
+    this.change = change;
+  }
+}
+
+const USUAL_TIMEOUT_MS = 600_000;
+
+/** Publishes to a speclane server. It holds nothing open, so there is nothing to close. */
+export class Client {
+  readonly #options: ClientOptions;
+  #backend: Promise<Backend> | undefined;
+
+  constructor(options: ClientOptions) {
+    if (typeof options?.url !== "string" || typeof (options.token ?? "") !== "string")
+      throw new SpeclaneError("invalid-input", "a Client takes { url, token }, both as text");
+    this.#options = { ...options };
+  }
+
+  /** Resolves as soon as the change is accepted. */
+  async submit(request: Sendable): Promise<Change> {
+    return (await this.#open()).submit(checked(request));
+  }
+
+  /** Resolves when the change has ended, in whatever state. */
+  async wait(id: string, options: WaitOptions = {}): Promise<Change> {
+    const waitMs = timeoutOf(options);
+    const change = await (await this.#open()).change(checkedId(id), { waitMs });
+    if (hasEnded(change.state)) return change;
+    throw new ChangeError(change);
+  }
+
+  /** Submits and waits. It throws unless the change ends `deployed` or `unchanged`. */
+  async apply(request: Sendable, options: WaitOptions = {}): Promise<Change> {
+    const timeoutMs = timeoutOf(options);
+    const { id } = await this.submit(request);
+    return succeeded(await this.wait(id, { timeoutMs }));
+  }
+
+  /** What `apply` would give or throw. Nothing is stored or written. */
+  async diff(request: Sendable): Promise<Change> {
+    return succeeded(await (await this.#open()).preview(checked(request)));
+  }
+
+  /** A change as it stands now. */
+  async change(id: string): Promise<Change> {
+    return (await this.#open()).change(checkedId(id));
+  }
+
+  /** Loaded on first use, so that those who only render never pay for HTTP. */
+  #open(): Promise<Backend> {
+    const { url, token } = this.#options;
+    this.#backend ??= import("./http.ts").then(({ httpBackend }) => httpBackend(url, token));
+    return this.#backend;
+  }
+}
+
+/** The server cannot see what JSON would lose on the way: a NaN would arrive as null, and so delete its field. */
+function checked(request: Sendable): ChangeRequest {
+  if (!isObject(request))
+    throw new SpeclaneError("invalid-input", "a change is an object, such as { target, definitions }");
+  const definitions: unknown[] = Array.isArray(request.definitions) ? request.definitions : [];
+  refuseIfAny(definitions.flatMap((each, index) => checkJson(each).map((fault) => ({ ...fault, index }))));
+  return request as unknown as ChangeRequest;
+}
+
+function checkedId(id: string): string {
+  if (typeof id === "string") return id;
+  throw new SpeclaneError("invalid-input", "expected the id of a change, as in change.id");
+}
+
+function timeoutOf({ timeoutMs = USUAL_TIMEOUT_MS }: WaitOptions): number {
+  if (typeof timeoutMs === "number" && timeoutMs >= 0) return timeoutMs;
+  throw new SpeclaneError("invalid-input", "timeoutMs must be a number, 0 or more");
+}
+
+function succeeded(change: Change): Change {
+  if (change.state === "rejected" || change.state === "failed") throw new ChangeError(change);
+  return change;
+}

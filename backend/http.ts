@@ -1,0 +1,49 @@
+import { randomUUID } from "node:crypto";
+import { type Change, hasEnded } from "../lib/pipeline/change.ts";
+import { type Call, Remote } from "./api/remote.ts";
+import { ROUTES, type Route, takesId, takesIdempotencyKey } from "./api/routes.ts";
+import type { Backend } from "./backend.ts";
+
+/** Proxies commonly cut a silent request off after 30 or 60 seconds. */
+const LONGEST_POLL_MS = 25_000;
+/** A wait sits out a restart of the server, but not its absence for good. */
+const LONGEST_OUTAGE_MS = 120_000;
+
+/** The backend behind a server's URL. */
+export function httpBackend(url: string, token?: string): Backend {
+  const remote = new Remote(url, token);
+  const methods = Object.entries(ROUTES).map(([name, route]) => [
+    name,
+    async (...args: unknown[]): Promise<unknown> => remote.call(callOf(route, args)),
+  ]);
+  return {
+    ...(Object.fromEntries(methods) as Omit<Backend, "close">),
+    change: (id, { waitMs = 0 } = {}) => poll(remote, id, waitMs),
+    schema: (target) => remote.call(callOf(ROUTES.schema, [{ target }])) as ReturnType<Backend["schema"]>,
+    close: async () => remote.close(),
+  };
+}
+
+function callOf(route: Route, args: readonly unknown[]): Call {
+  const [id, input = {}] = (takesId(route) ? args : ["", ...args]) as [string, Record<string, unknown>?];
+  const path = route.path.replace("{id}", encodeURIComponent(id));
+  if (route.method === "POST") {
+    // The key makes it safe to send again after a lost answer.
+    const key = takesIdempotencyKey(route) ? { idempotencyKey: input.idempotencyKey ?? randomUUID() } : {};
+    return { route, path, body: JSON.stringify({ ...input, ...key }) };
+  }
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(input)) if (value !== undefined) query.set(name, String(value));
+  return { route, path: query.size > 0 ? `${path}?${query}` : path };
+}
+
+async function poll(remote: Remote, id: string, waitMs: number): Promise<Change> {
+  const deadline = Date.now() + waitMs;
+  for (;;) {
+    const leftMs = Math.max(0, deadline - Date.now());
+    const holdMs = Math.min(leftMs, LONGEST_POLL_MS);
+    const call = callOf(ROUTES.change, [id, { wait: holdMs / 1000 }]);
+    const change = (await remote.call({ ...call, holdMs, patienceMs: Math.min(leftMs, LONGEST_OUTAGE_MS) })) as Change;
+    if (hasEnded(change.state) || Date.now() >= deadline) return change;
+  }
+}

@@ -1,0 +1,51 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { type Operation, ROUTES, type Route, takesId } from "../backend/api/routes.ts";
+import { type Place, SpeclaneError } from "../lib/definitions/errors.ts";
+import { type Change, hasEnded } from "../lib/pipeline/change.ts";
+import { acceptText } from "./bodies.ts";
+import { type Asked, readRequest } from "./input.ts";
+
+/** One route for each method of the backend. */
+export async function apiRoutes(scope: FastifyInstance): Promise<void> {
+  acceptText(scope);
+  for (const [name, route] of Object.entries(ROUTES) as [Operation, Route][])
+    scope.route({
+      method: route.method,
+      url: route.path.replace("{id}", ":id"),
+      config: { role: route.role },
+      handler: (request, reply) => answer(name, route, request, reply),
+    });
+}
+
+async function answer(name: Operation, route: Route, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+  const asked = readRequest(route, request);
+  const result = await call(name, route, request, asked).catch((error: unknown) => {
+    const locate = asked.reading?.locate;
+    throw locate && error instanceof SpeclaneError ? new SpeclaneError(error.errors.map(locate)) : error;
+  });
+  if (!route.answer) return reply.code(204).send();
+  if (!route.admits) return route.input === "change" ? asRead(result as Change, asked) : result;
+
+  const change = result as Change;
+  // The dry run of an operation on ids is answered on the spot, and there is no change to point to.
+  if (asked.input.dryRun && route.input !== "change") return change;
+  reply.code(202).header("location", ROUTES.change.path.replace("{id}", change.id));
+  if (asked.waitMs === 0 || hasEnded(change.state)) return asRead(change, asked);
+  // It has been accepted, and its sender must hear that even if the wait fails.
+  return asRead(await request.backend.change(change.id, { waitMs: asked.waitMs }).catch(() => change), asked);
+}
+
+function call(name: Operation, route: Route, request: FastifyRequest, { input, waitMs }: Asked): Promise<unknown> {
+  const { backend } = request;
+  const { id } = request.params as { id: string };
+  if (name === "change") return backend.change(id, { waitMs });
+  if (name === "schema") return backend.schema(input.target as string | undefined);
+  const method = backend[name] as (...args: unknown[]) => Promise<unknown>;
+  return takesId(route) ? method(id, input) : method(input);
+}
+
+/** Only this reply can tell of the body's lines and of what reading it warned of, as the store never sees the text. */
+function asRead(change: Change, { reading }: Asked): Change {
+  const { warnings = [], locate = <Item extends Place>(item: Item): Item => item } = reading ?? {};
+  return { ...change, errors: change.errors.map(locate), warnings: [...warnings, ...change.warnings] };
+}

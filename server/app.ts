@@ -1,0 +1,106 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import type { ServerOptions } from "node:https";
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import type { Role } from "../lib/config/config.ts";
+import type { Services } from "../queues/services.ts";
+import { apiRoutes } from "./api.ts";
+import { acceptJson } from "./bodies.ts";
+import { backendFor, type CallerBackend } from "./caller.ts";
+import { answerBrokenRequest, answerErrors, HttpError } from "./errors.ts";
+import { Gate } from "./gate.ts";
+import { Metrics } from "./metrics.ts";
+import { probeRoutes } from "./probes.ts";
+import { serviceRoutes } from "./service.ts";
+import type { Identity, Tokens } from "./tokens.ts";
+
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** The least role that may use the route. A route that names none is refused to all. */
+    role?: Role | "anyone";
+  }
+  interface FastifyInstance {
+    /** Bound by no token's limits. What a route tells its caller comes from `request.backend`. */
+    services: Services;
+    tokens: Tokens;
+    /** Aborts when the server begins to stop, so that whatever holds a request open can let go. */
+    stopping: AbortSignal;
+  }
+  interface FastifyRequest {
+    /** Absent on a route for anyone. */
+    identity: Identity | undefined;
+    /** It keeps to the sender's targets and namespaces. Absent on a route for anyone. */
+    backend: CallerBackend;
+  }
+}
+
+/** For a whole request to arrive. It does not bound the wait for an answer. */
+const REQUEST_TIMEOUT_MS = 300_000;
+const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
+/** The whole server, ready to listen. */
+export function buildApp(services: Services, tokens: Tokens, tls?: ServerOptions): FastifyInstance {
+  const app = Fastify({
+    https: tls ?? null,
+    bodyLimit: services.config.limits.bodyBytes,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    routerOptions: { maxParamLength: 1024 },
+    genReqId: () => randomUUID(),
+    return503OnClosing: false,
+    frameworkErrors: answerErrors(),
+    clientErrorHandler: answerBrokenRequest,
+  }) as unknown as FastifyInstance;
+  app.decorate("services", services).decorate("tokens", tokens);
+  app.setErrorHandler(answerErrors()).setNotFoundHandler(refuseUnknown);
+  acceptJson(app);
+  stopGently(app);
+  guard(app);
+
+  const metrics = new Metrics(services);
+  app.addHook("onResponse", async (request, reply) => record(metrics, request, reply));
+  app.register(apiRoutes);
+  app.register(probeRoutes);
+  app.register(serviceRoutes, { metrics });
+  return app;
+}
+
+function guard(app: FastifyInstance): void {
+  const gate = new Gate(app.tokens, app.services.config.limits);
+  app.decorateRequest("identity").decorateRequest("backend");
+  app.addHook("onRequest", async (request, reply) => {
+    reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
+    gate.check(request);
+    if (request.identity) request.backend = backendFor(reply);
+  });
+}
+
+/** Requests in hand are finished. New ones are refused, and each connection closes after its next reply. */
+function stopGently(app: FastifyInstance): void {
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  app.decorate("stopping", stopping.signal);
+  app.addHook("preClose", async () => stopping.abort());
+  app.addHook("onRequest", async () => {
+    if (stopping.signal.aborted) throw new HttpError(503, "unavailable", "the server is stopping");
+  });
+  app.addHook("onSend", async (_, reply) => {
+    if (stopping.signal.aborted) reply.header("connection", "close");
+  });
+}
+
+async function refuseUnknown({ server, url }: FastifyRequest): Promise<never> {
+  const allow = METHODS.filter((method) => server.findRoute({ method, url })).join(", ");
+  if (allow) throw new HttpError(405, "invalid-input", `this path takes only ${allow}`, { allow });
+  throw new HttpError(404, "not-found", "there is no such route; /openapi.json lists them");
+}
+
+/** By the route's pattern, as the URL itself may hold anything. */
+function record(metrics: Metrics, request: FastifyRequest, reply: FastifyReply): void {
+  const { method, identity, ip, id, server } = request;
+  const { statusCode: status } = reply;
+  const route = request.routeOptions.url ?? "unknown";
+  metrics.countRequest({ method, route, status });
+  const fields = { request: id, method, route, status, ms: Math.round(reply.elapsedTime), token: identity?.name, ip };
+  // A flood that the rate limit turns away must not become a flood in the log.
+  server.services.log[status >= 400 && status !== 429 ? "info" : "debug"](fields, "request answered");
+}

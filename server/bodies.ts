@@ -1,0 +1,55 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { SpeclaneError } from "../lib/definitions/errors.ts";
+import type { Json } from "../lib/definitions/json.ts";
+import { HttpError } from "./errors.ts";
+
+/** A body that has yet to be parsed. */
+export interface Sent {
+  text: string;
+  format: "json" | "yaml";
+}
+
+const JSON_TYPE = "application/json";
+const YAML_TYPES = ["application/yaml", "application/x-yaml", "text/yaml", "text/x-yaml"];
+
+/** Makes `request.body` the JSON that was sent, with every key kept as data, or undefined if nothing was. */
+export function acceptJson(scope: FastifyInstance): void {
+  scope.removeAllContentTypeParsers();
+  accept(scope, [JSON_TYPE], parseJson);
+}
+
+/** Makes `request.body` a `Sent`, for routes where the query decides how it is read. */
+export function acceptText(scope: FastifyInstance): void {
+  scope.removeAllContentTypeParsers();
+  accept(scope, [JSON_TYPE], (text): Sent => ({ text, format: "json" }));
+  accept(scope, YAML_TYPES, (text): Sent => ({ text, format: "yaml" }));
+}
+
+function accept(scope: FastifyInstance, types: string[], read: (text: string) => unknown): void {
+  scope.addContentTypeParser(types, { parseAs: "buffer" }, async (request: FastifyRequest, bytes: Buffer) => {
+    if ((request.headers["content-encoding"] ?? "identity") !== "identity")
+      throw new HttpError(415, "invalid-input", "a body must be sent as it is, with no Content-Encoding");
+    const text = decode(bytes);
+    return text.trim() === "" ? undefined : read(text);
+  });
+}
+
+function decode(bytes: Buffer): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new SpeclaneError("invalid-input", "the body is not UTF-8 text");
+  }
+}
+
+/** The parser's message quotes the text, so only its position is passed on. */
+export function parseJson(text: string): Json {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const [, position] = / at position (\d+)(?: \(line \d+ column \d+\))?$/.exec((error as Error).message) ?? [];
+    const line = position === undefined ? undefined : text.slice(0, Number(position)).split("\n").length;
+    const hint = /^\s*[[{]/.test(text) ? "" : "; if it is YAML, say so in the Content-Type";
+    throw new SpeclaneError("invalid-input", `the body is not valid JSON${hint}`, { line });
+  }
+}

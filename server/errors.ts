@@ -1,0 +1,117 @@
+import { type IncomingMessage, maxHeaderSize, STATUS_CODES } from "node:http";
+import type { Socket } from "node:net";
+import { finished } from "node:stream/promises";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { type ErrorCode, type Fault, SpeclaneError } from "../lib/definitions/errors.ts";
+import { TargetError } from "../lib/targets/target.ts";
+
+/** A refusal with a status of its own. Any other `SpeclaneError` gets the one that suits its code. */
+export class HttpError extends SpeclaneError {
+  readonly status: number;
+  readonly headers: Record<string, string>;
+
+  constructor(status: number, code: ErrorCode, message: string, headers: Record<string, string> = {}) {
+    super(code, message);
+    this.status = status;
+    this.headers = headers;
+  }
+}
+
+/** Gives the body of an error's reply. The reply has its status by then, which this may change. */
+export type ErrorFormat = (error: SpeclaneError, reply: FastifyReply) => unknown;
+
+export interface ErrorBody {
+  code: ErrorCode;
+  message: string;
+  errors: readonly Fault[];
+}
+
+const STATUSES: Readonly<Record<ErrorCode, number>> = {
+  "invalid-input": 400,
+  "invalid-definition": 422,
+  "invalid-policy": 422,
+  "policy-failed": 422,
+  "not-found": 404,
+  conflict: 409,
+  forbidden: 403,
+  "target-refused": 502,
+  timeout: 504,
+  unavailable: 503,
+};
+const LONGEST_DRAIN_MS = 1000;
+
+/** An error handler. A plugin whose clients expect other bodies calls `setErrorHandler(answerErrors(format))`. */
+export function answerErrors(
+  format: ErrorFormat = bodyOf,
+): (thrown: unknown, request: FastifyRequest, reply: FastifyReply) => Promise<unknown> {
+  return async (thrown, request, reply) => {
+    const error =
+      thrown instanceof SpeclaneError ? thrown : (ofFastify(thrown, request) ?? unexpected(thrown, request));
+    await drain(request.raw);
+    // Fastify asks for the connection to be closed after a refused body, which would cut off a sender still at it.
+    reply.removeHeader("connection").code(statusOf(error)).type("application/json; charset=utf-8");
+    if (reply.statusCode === 503) reply.header("retry-after", "1");
+    if (error instanceof HttpError) reply.headers(error.headers);
+    return reply.send(format(error, reply));
+  };
+}
+
+function bodyOf({ code, message, errors }: SpeclaneError): ErrorBody {
+  return { code, message, errors };
+}
+
+function statusOf(error: SpeclaneError): number {
+  if (error instanceof HttpError) return error.status;
+  // 503 means this service, and clients try again. A target that is down is another matter.
+  return error instanceof TargetError && error.code === "unavailable" ? 502 : STATUSES[error.code];
+}
+
+/** Many clients read no reply until they have sent all, and would see a broken pipe instead of the cause. */
+async function drain(body: IncomingMessage): Promise<void> {
+  if (body.complete) return;
+  await finished(body.resume(), { signal: AbortSignal.timeout(LONGEST_DRAIN_MS) }).catch(() => {});
+}
+
+/** Fastify's own refusals in other words, as some of its messages quote the request. */
+function ofFastify(thrown: unknown, request: FastifyRequest): HttpError | undefined {
+  const { code, statusCode = 500 } = (thrown ?? {}) as { code?: string; statusCode?: number };
+  if (statusCode < 400 || statusCode >= 500) return undefined;
+  const messages: Record<string, string> = {
+    FST_ERR_CTP_BODY_TOO_LARGE: `the body is too large: the limit is ${request.server.initialConfig.bodyLimit} bytes; send it in parts, or raise limits.bodyBytes`,
+    FST_ERR_CTP_INVALID_MEDIA_TYPE: "the Content-Type must be application/json or, under /v1, application/yaml",
+    FST_ERR_CTP_INVALID_CONTENT_LENGTH: "the body is not as long as its Content-Length says",
+    FST_ERR_BAD_URL: "the URL is not valid; write a % in it as %25",
+    FST_ERR_MAX_PARAM_LENGTH: "a part of the URL's path is too long",
+  };
+  const message = messages[code ?? ""] ?? STATUS_CODES[statusCode]?.toLowerCase() ?? "refused";
+  const errorCode = statusCode === 404 ? "not-found" : statusCode === 403 ? "forbidden" : "invalid-input";
+  return new HttpError(statusCode, errorCode, message);
+}
+
+/** Its message may quote anything, so the log gets only its type and its place in the code. */
+function unexpected(thrown: unknown, request: FastifyRequest): HttpError {
+  const { name = "Error", code, message = "", stack = "" } = (thrown ?? {}) as NodeJS.ErrnoException;
+  const frames = stack.replace(message, "").match(/(?<=^ {4}at ).*/gm);
+  request.server.services.log.error({ request: request.id, type: name, code, frames }, "unexpected error");
+  return new HttpError(500, "unavailable", `the server met an unexpected error, logged under request ${request.id}`);
+}
+
+/** For what Node refuses before there is a request. */
+export function answerBrokenRequest({ code }: NodeJS.ErrnoException, socket: Socket): void {
+  if (!socket.writable) return void socket.destroy();
+  const error =
+    code === "HPE_HEADER_OVERFLOW"
+      ? new HttpError(431, "invalid-input", `the URL and headers are over the limit of ${maxHeaderSize} bytes`)
+      : code === "ERR_HTTP_REQUEST_TIMEOUT"
+        ? new HttpError(408, "timeout", "the request took too long to arrive")
+        : new HttpError(400, "invalid-input", "the request is not valid HTTP");
+  const body = JSON.stringify(bodyOf(error));
+  const head = [
+    `HTTP/1.1 ${error.status} ${STATUS_CODES[error.status]}`,
+    "content-type: application/json; charset=utf-8",
+    `content-length: ${Buffer.byteLength(body)}`,
+    "connection: close",
+  ];
+  socket.write(`${head.join("\r\n")}\r\n\r\n${body}`);
+  socket.destroySoon();
+}

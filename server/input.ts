@@ -1,0 +1,91 @@
+import type { FastifyRequest } from "fastify";
+import { type Route, takesIdempotencyKey, WAIT } from "../backend/api/routes.ts";
+import { input, type ObjectSchema } from "../backend/api/schema.ts";
+import { SpeclaneError } from "../lib/definitions/errors.ts";
+import { isObject, type Json, type JsonObject } from "../lib/definitions/json.ts";
+import { type Input, parseInput } from "../lib/definitions/parse.ts";
+import { parseYaml, tryYaml } from "../lib/definitions/yaml.ts";
+import { REQUEST_SCHEMA } from "../queues/request.ts";
+import { parseJson, type Sent } from "./bodies.ts";
+import { checkBody, checkQuery } from "./check.ts";
+
+/** What a request asks of its route. */
+export interface Asked {
+  input: JsonObject;
+  waitMs: number;
+  /** What reading the body warned of, and for a stream of definitions, where each of them stands in it. */
+  reading?: Pick<Input, "warnings"> & Partial<Pick<Input, "locate">>;
+}
+
+const { definitions: _, ...ENVELOPE } = REQUEST_SCHEMA.properties;
+const NOTHING = input({});
+const QUERIES = {
+  waiting: input({}, { wait: WAIT }),
+  change: input({}, ENVELOPE),
+  waitingChange: input({}, { ...ENVELOPE, wait: WAIT }),
+};
+
+export function querySchemaOf(route: Route): ObjectSchema {
+  if (route.input === "change") return route.admits ? QUERIES.waitingChange : QUERIES.change;
+  if (route.method !== "POST") return route.input ?? NOTHING;
+  return route.admits ? QUERIES.waiting : NOTHING;
+}
+
+export function readRequest(route: Route, request: FastifyRequest): Asked {
+  const { wait = 0, ...query } = checkQuery(querySchemaOf(route), request.query);
+  const waitMs = Number(wait) * 1000;
+  if (route.method !== "POST") return { input: query, waitMs };
+  const sent = request.body as Sent | undefined;
+  const body = route.input === "change" ? readChange(sent, query) : readFields(sent, route.input ?? NOTHING);
+  const key = request.headers["idempotency-key"];
+  if (key === undefined || !takesIdempotencyKey(route)) return { ...body, waitMs };
+  if ((body.input.idempotencyKey ?? key) !== key) throw invalid("the Idempotency-Key header and idempotencyKey differ");
+  return { ...body, input: { ...body.input, idempotencyKey: key }, waitMs };
+}
+
+type Body = Omit<Asked, "waitMs">;
+
+function readFields(sent: Sent | undefined, schema: ObjectSchema): Body {
+  const { documents, warnings } = parse(sent ?? { text: "{}", format: "json" });
+  if (documents.length > 1) throw invalid("the body must be one document");
+  const [document = {}] = documents;
+  return { input: checkBody(schema, document), reading: { warnings } };
+}
+
+/** Admission checks the envelope, as it does for every other way in. */
+function readChange(sent: Sent | undefined, envelope: JsonObject): Body {
+  if (!sent) throw invalid("the body is empty; send a change, as JSON or YAML");
+  if (Object.keys(envelope).length > 0) return readStream(sent, envelope);
+  const { documents, warnings } = parse(sent);
+  const [change, another] = documents;
+  if (isObject(change) && another === undefined && !isDefinition(change))
+    return { input: change, reading: { warnings } };
+  throw invalid("the body must be one object, {target, definitions}. To send definitions alone, add ?target=NAME");
+}
+
+function readStream(sent: Sent, envelope: JsonObject): Body {
+  try {
+    const reading = parseInput(sent.text);
+    // A build step that printed nothing must not pass for a wish to empty a group.
+    if (reading.documents.length === 0) throw invalid("the body holds no definitions");
+    return { input: { ...envelope, definitions: reading.documents }, reading };
+  } catch (error) {
+    const [first] = tryYaml(sent.text).documents;
+    if (!isObject(first) || first.definitions === undefined || isDefinition(first)) throw error;
+    throw invalid(
+      `the body is a whole change, so ${Object.keys(envelope).join(" and ")} must go there, not in the query`,
+    );
+  }
+}
+
+function parse({ text, format }: Sent): { documents: Json[]; warnings: Input["warnings"] } {
+  return format === "json" ? { documents: [parseJson(text)], warnings: [] } : parseYaml(text);
+}
+
+function isDefinition({ kind, id, target }: JsonObject): boolean {
+  return target === undefined && (kind !== undefined || id !== undefined);
+}
+
+function invalid(message: string): SpeclaneError {
+  return new SpeclaneError("invalid-input", message);
+}

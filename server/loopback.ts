@@ -1,0 +1,20 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { isIPv4 } from "node:net";
+import { HttpError } from "./errors.ts";
+
+export function isLoopback(host: string): boolean {
+  return ["localhost", "::1", "[::1]"].includes(host.toLowerCase()) || (isIPv4(host) && host.startsWith("127."));
+}
+
+/**
+ * With no tokens, whoever reaches the port is an admin, and any page in a browser can reach loopback. Such a page gives
+ * itself away by its Origin or, if it has pointed its own name at 127.0.0.1, by its Host.
+ */
+export function refuseForeign({ host = "", origin }: IncomingHttpHeaders): void {
+  const refusal = (rule: string): HttpError =>
+    new HttpError(403, "forbidden", `this server has no tokens, so ${rule}; configure tokens to allow others`);
+  if (!isLoopback(host.replace(/:\d+$/, "")))
+    throw refusal("the Host header must name localhost or a loopback address");
+  if (origin !== undefined && origin.replace(/^https?:\/\//, "") !== host.toLowerCase())
+    throw refusal("the Origin header must be its own");
+}

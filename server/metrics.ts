@@ -1,0 +1,142 @@
+import { AggregatorRegistry, Counter, Registry } from "prom-client";
+import type { Overview } from "../backend/backend.ts";
+import { END_STATES } from "../lib/pipeline/change.ts";
+import type { Counters } from "../lib/store/activity.ts";
+import type { Services } from "../queues/services.ts";
+import type { CallerBackend } from "./caller.ts";
+
+interface Sample {
+  value: number;
+  labels: Record<string, string | number>;
+  /** Where it is not the family's, as in a histogram. */
+  metricName?: string;
+}
+
+/** prom-client's own form for a metric that was measured elsewhere. */
+interface Family {
+  name: string;
+  help: string;
+  type: "gauge" | "counter" | "histogram";
+  values: Sample[];
+  aggregator: "sum";
+}
+
+const DURATION = "speclane_stage_duration_seconds";
+/** The store counts in powers of four milliseconds. These reach from 1 ms to over four minutes. */
+const BOUNDS = Array.from({ length: 10 }, (_, power) => 4 ** power / 1000);
+
+/** All but the count of requests is read from the store at each scrape, so any server reports on every worker. */
+export class Metrics {
+  readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
+  readonly #services: Services;
+  readonly #requests = new Counter({
+    name: "speclane_http_requests_total",
+    help: "Requests that this process has answered.",
+    labelNames: ["method", "route", "status"],
+    registers: [],
+  });
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  countRequest(labels: { method: string; route: string; status: number }): void {
+    this.#requests.inc(labels);
+  }
+
+  /** It names only the targets that `backend` may see. While Redis is down, it says that and little else. */
+  async report(backend: CallerBackend): Promise<string> {
+    const stored = await this.#read(backend).catch(() => undefined);
+    const up = gauge("store_up", "Whether Redis answered this scrape.", [sample(stored ? 1 : 0)]);
+    const registry = AggregatorRegistry.aggregate([[up, ...(stored ?? [])]]);
+    registry.registerMetric(this.#requests);
+    return registry.metrics();
+  }
+
+  async #read(backend: CallerBackend): Promise<Family[]> {
+    const { store, config } = this.#services;
+    const [overview, counters, [oldest]] = await Promise.all([
+      backend.overview(),
+      store.activity.counters(),
+      store.changes.page("open", undefined, 1),
+    ]);
+    const oldestMs = oldest ? Math.max(0, Date.now() - Date.parse(oldest.view.acceptedAt)) : 0;
+    return [
+      gauge("backlog_changes", "Changes accepted and not yet ended.", [sample(overview.backlog)]),
+      gauge("backlog_limit_changes", "The backlog at which changes are refused.", [sample(config.limits.backlog)]),
+      gauge("backlog_oldest_seconds", "The age of the oldest change that has not ended.", [sample(oldestMs / 1000)]),
+      ...ofStages(overview, counters),
+      ...ofTargets(overview, counters),
+    ];
+  }
+}
+
+function ofStages({ stages }: Overview, { durations }: Counters): Family[] {
+  const each = (read: (summary: Overview["stages"][number]) => number): Sample[] =>
+    stages.map((summary) => sample(read(summary), { stage: summary.stage }));
+  const jobs = stages.flatMap((summary) =>
+    (["waiting", "active", "delayed"] as const).map((state) => sample(summary[state], { stage: summary.stage, state })),
+  );
+  const waits = each(({ oldestWaitMs }) => oldestWaitMs / 1000);
+  const workers = each(({ workers }) => workers);
+  const deadLetters = each(({ deadLetters }) => deadLetters);
+  return [
+    gauge("stage_jobs", "Jobs in a stage's queue. Delayed ones wait for a retry.", jobs),
+    gauge("stage_oldest_wait_seconds", "The age of the next job that waits for a worker.", waits),
+    gauge("stage_workers", "Living processes that serve a stage.", workers),
+    gauge("dead_letters", "Dead letters that nobody has retried or discarded.", deadLetters),
+    family("histogram", DURATION, "How long an attempt at a stage took.", durations.flatMap(histogramOf)),
+  ];
+}
+
+function histogramOf({ stage, totalMs, buckets }: Counters["durations"][number]): Sample[] {
+  const upTo = (end: number): number => buckets.slice(0, end).reduce((sum, count) => sum + count, 0);
+  const part = (suffix: string, value: number, bound = {}): Sample => ({
+    ...sample(value, { stage, ...bound }),
+    metricName: `${DURATION}_${suffix}`,
+  });
+  return [
+    ...BOUNDS.map((le, power) => part("bucket", upTo(power + 1), { le })),
+    part("bucket", upTo(buckets.length), { le: "+Inf" }),
+    part("sum", totalMs / 1000),
+    part("count", upTo(buckets.length)),
+  ];
+}
+
+/** Counters start at zero rather than absent, or an alert would miss their first rise. */
+function ofTargets({ targets }: Overview, counters: Counters): Family[] {
+  const ended = targets.flatMap(({ name: target }) =>
+    END_STATES.map((state) => {
+      const counted = counters.ended.find((counter) => counter.target === target && counter.state === state);
+      return sample(counted?.count ?? 0, { target, state });
+    }),
+  );
+  const retries = targets.map(({ name: target }) =>
+    sample(counters.retries.find((counter) => counter.target === target)?.count ?? 0, { target }),
+  );
+  const load = targets.flatMap(({ name: target, inFlight, waiting }) => [
+    sample(inFlight, { target, state: "in_flight" }),
+    sample(waiting, { target, state: "waiting" }),
+  ]);
+  const failing = targets.map(({ name: target, state }) => sample(state === "failing" ? 1 : 0, { target }));
+  const definitions = targets.map(({ name: target, definitions }) => sample(definitions, { target }));
+  return [
+    family("counter", "speclane_changes_total", "Changes that have ended, by their outcome.", ended),
+    family("counter", "speclane_retries_total", "Attempts that failed and were put off for another.", retries),
+    gauge("target_changes", "Changes in the stages, and those that wait for a place there.", load),
+    gauge("target_failing", "Whether the last call to a target failed.", failing),
+    gauge("target_definitions", "Definitions that a target holds.", definitions),
+  ];
+}
+
+function sample(value: number, labels: Sample["labels"] = {}): Sample {
+  return { value, labels };
+}
+
+function gauge(name: string, help: string, values: Sample[]): Family {
+  return family("gauge", `speclane_${name}`, help, values);
+}
+
+function family(type: Family["type"], name: string, help: string, values: Sample[]): Family {
+  return { name, help, type, values, aggregator: "sum" };
+}

@@ -1,0 +1,103 @@
+import { ROUTES, type Route, takesId, takesIdempotencyKey } from "../backend/api/routes.ts";
+import { document, object, ref, type Schema, text } from "../backend/api/schema.ts";
+import { REQUEST_SCHEMA } from "../queues/request.ts";
+import { ANSWERS } from "./answers.ts";
+import { querySchemaOf } from "./input.ts";
+
+const json = (schema: object): object => ({ "application/json": { schema } });
+const ERROR = { description: "A refusal. 429 and 503 come with `Retry-After`.", content: json(ref("Error")) };
+const STATUS = json(object({ status: text() }));
+const STREAM = text("Definitions alone, as `kubectl apply` reads them. The rest of the change goes in the query.");
+
+/** The routes about the server itself. Those with no role need no token. */
+const OWN_ROUTES = [
+  {
+    path: "/v1/whoami",
+    role: "reader",
+    summary: "Get the token's name, role and limits",
+    content: json(ref("Whoami")),
+  },
+  { path: "/openapi.json", role: "reader", summary: "Get this document", content: json(document()) },
+  {
+    path: "/metrics",
+    role: "reader",
+    summary: "Get Prometheus metrics",
+    content: { "text/plain": { schema: text() } },
+  },
+  { path: "/healthz", summary: "Check that the process answers", content: STATUS },
+  { path: "/readyz", summary: "Check that it can reach Redis", content: STATUS },
+];
+
+/** The OpenAPI document, made from the same schemas that requests are checked against. */
+export function openApi(): object {
+  const paths: Record<string, object> = {};
+  for (const [name, route] of Object.entries(ROUTES))
+    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operationOf(name, route) };
+  for (const { path, role, summary, content } of OWN_ROUTES) {
+    const operationId = /(\w+)(?:\.json)?$/.exec(path)?.[1];
+    const responses = { 200: { description: "OK", content }, default: ERROR };
+    paths[path] = { get: { operationId, summary, security: securityOf(role), responses } };
+  }
+  return {
+    openapi: "3.1.0",
+    info: {
+      title: "speclane",
+      version: "1",
+      description: "Each operation's `security` names the least role it takes.",
+    },
+    paths,
+    components: {
+      schemas: { ...ANSWERS, ChangeRequest: REQUEST_SCHEMA },
+      securitySchemes: { token: { type: "http", scheme: "bearer" } },
+    },
+  };
+}
+
+function operationOf(operationId: string, route: Route): object {
+  return {
+    operationId,
+    summary: route.summary,
+    security: securityOf(route.role),
+    parameters: parametersOf(route),
+    requestBody: bodyOf(route),
+    responses: { ...successesOf(route), default: ERROR },
+  };
+}
+
+function securityOf(role: string | undefined): object[] {
+  return role === undefined ? [] : [{ token: [role] }];
+}
+
+function parametersOf(route: Route): object[] {
+  const parameter = (place: string, name: string, { description, ...schema }: Schema, required = false): object => ({
+    name,
+    in: place,
+    description,
+    required,
+    schema,
+  });
+  const { properties, required } = querySchemaOf(route);
+  return [
+    ...(takesId(route) ? [parameter("path", "id", text(), true)] : []),
+    ...Object.entries(properties).map(([name, schema]) => parameter("query", name, schema, required?.includes(name))),
+    ...(takesIdempotencyKey(route) ? [parameter("header", "Idempotency-Key", text("As `idempotencyKey`."))] : []),
+  ];
+}
+
+function bodyOf({ method, input }: Route): object | undefined {
+  if (method !== "POST" || input === undefined) return undefined;
+  const schema = input === "change" ? ref("ChangeRequest") : input;
+  const yaml = { schema: input === "change" ? { anyOf: [schema, STREAM] } : schema };
+  const required = input === "change" || Boolean(input.required?.length);
+  return { required, content: { ...json(schema), "application/yaml": yaml } };
+}
+
+function successesOf({ answer, admits, input }: Route): object {
+  if (!answer) return { 204: { description: "Done" } };
+  const content = json(answer);
+  if (!admits) return { 200: { description: "OK", content } };
+  const headers = { Location: { description: "Where to follow the change.", schema: text() } };
+  const accepted = { 202: { description: "Accepted. Its `state` says how far it has got.", headers, content } };
+  const plansAtOnce = typeof input === "object" && "dryRun" in input.properties;
+  return plansAtOnce ? { 200: { description: "The plan of a dry run", content }, ...accepted } : accepted;
+}

@@ -1,0 +1,23 @@
+import Fastify, { type FastifyInstance } from "fastify";
+import { SpeclaneError } from "../lib/definitions/errors.ts";
+import type { Services } from "../queues/services.ts";
+import { answerErrors } from "./errors.ts";
+
+/** Health does not depend on Redis, so that an outage restarts nothing. Readiness does. */
+export async function probeRoutes(scope: FastifyInstance): Promise<void> {
+  const forAnyone = { config: { role: "anyone" } } as const;
+  scope.get("/healthz", forAnyone, async () => ({ status: "ok" }));
+  scope.get("/readyz", forAnyone, async () => {
+    await scope.services.store.keys.redis.ping().catch(() => {
+      throw new SpeclaneError("unavailable", "Redis does not answer");
+    });
+    return { status: "ok" };
+  });
+}
+
+/** A server with the probes and nothing else, for a worker. */
+export function buildProbes(services: Services): FastifyInstance {
+  const app = Fastify().decorate("services", services).setErrorHandler(answerErrors());
+  app.register(probeRoutes);
+  return app;
+}

@@ -1,0 +1,49 @@
+import type { FastifyInstance } from "fastify";
+import type { Logger } from "pino";
+import { Cleanup } from "../backend/cleanup.ts";
+import { type Daemon, startDaemon } from "../backend/daemon.ts";
+import type { Location } from "../backend/site.ts";
+import type { Config } from "../lib/config/config.ts";
+import type { Stage } from "../lib/pipeline/change.ts";
+import type { Services } from "../queues/services.ts";
+import { buildApp } from "./app.ts";
+import { listen, readCredentials } from "./listen.ts";
+import { isLoopback } from "./loopback.ts";
+import { buildProbes } from "./probes.ts";
+
+export interface Serving {
+  location: Location;
+  config: Config;
+  /** Those whose workers run in this process. */
+  stages: readonly Stage[];
+  log: Logger;
+  host?: string;
+  port: number;
+}
+
+const LOOPBACK = "127.0.0.1";
+
+export async function serveApi(serving: Serving): Promise<Pick<Daemon, "stop">> {
+  const { config, log, host = LOOPBACK } = serving;
+  const { tokens, tls } = await readCredentials(config, host, process.env);
+  for (const warning of tokens.warnings) log.warn(warning);
+  if (!tokens.inUse) log.warn("there are no tokens, so everyone on this machine is an admin");
+  if (!tls && !isLoopback(host)) log.warn("tokens and Secrets arrive unencrypted; set tls, or end TLS at a proxy");
+  return start(serving, (services) => buildApp(services, tokens, tls));
+}
+
+export function serveProbes(serving: Serving): Promise<Pick<Daemon, "stop">> {
+  return start(serving, buildProbes);
+}
+
+function start(serving: Serving, build: (services: Services) => FastifyInstance): Promise<Pick<Daemon, "stop">> {
+  const { location, config, stages, log, host = LOOPBACK, port } = serving;
+  return Cleanup.guarding(async (cleanup) => {
+    const daemon = await startDaemon(location, config, stages, log);
+    cleanup.add(daemon.stop);
+    const { url, stop } = await listen(build(daemon.services), host, port);
+    cleanup.add(stop);
+    log.info({ url }, `listening on ${url}`);
+    return { stop: () => cleanup.run() };
+  });
+}
