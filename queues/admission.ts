@@ -1,6 +1,7 @@
 import type { Config } from "../lib/config/config.ts";
 import { SpeclaneError } from "../lib/definitions/errors.ts";
 import { type Admissible, type Admitted, admitInOrder, type Refused } from "../lib/store/admissions.ts";
+import { isRedisFailure } from "../lib/store/connection.ts";
 import type { Store } from "../lib/store/store.ts";
 import type { Queues } from "./queues.ts";
 
@@ -23,7 +24,14 @@ export async function admitAll(
 
 /** Gives the change's id, which is that of an earlier change if its idempotency key was used before. */
 export async function admit(context: Context, change: Admissible): Promise<string> {
-  const [answer] = await admitAll(context, [change]);
+  const { redis } = context.store.keys;
+  const isSent = redis.status === "ready";
+  const [answer] = await admitAll(context, [change]).catch((error: Error) => {
+    if (!isSent || error.name === "ReplyError" || !isRedisFailure(error, redis)) throw error;
+    const advice = "look it up before you send it again, or send it with an idempotency key";
+    const message = `Redis did not answer, so change ${change.header.id} may have been accepted; ${advice}`;
+    throw new SpeclaneError("unavailable", message);
+  });
   if (answer?.verdict === "admitted" || answer?.verdict === "repeated") return answer.id;
   throw refusalOf(answer, context.config);
 }

@@ -1,6 +1,6 @@
-import { messageOf, SpeclaneError } from "../../lib/definitions/errors.ts";
+import { SpeclaneError } from "../../lib/definitions/errors.ts";
 import type { Caller } from "../../lib/pipeline/work.ts";
-import { isRedisFailure } from "../../lib/store/connection.ts";
+import { describeFailure, isRedisFailure } from "../../lib/store/connection.ts";
 import type { Services } from "../../queues/services.ts";
 import type { Backend } from "../backend.ts";
 import { change, health, listChanges, operate, preview, submit } from "./changes.ts";
@@ -63,7 +63,5 @@ async function schema(context: Context, name?: string): ReturnType<Backend["sche
 function explained(error: unknown, { store }: Services): unknown {
   const { redis } = store.keys;
   if (!isRedisFailure(error, redis)) return error;
-  // A script's error ends with its whole hash and position.
-  const cause = redis.status === "ready" ? messageOf(error).replace(/ script: .*/s, "") : "the connection is down";
-  return new SpeclaneError("unavailable", `Redis is unavailable: ${cause}`);
+  return new SpeclaneError("unavailable", `Redis is unavailable: ${describeFailure(error, redis)}`);
 }

@@ -19,7 +19,7 @@ export interface TargetActivity {
 }
 
 const MINUTE_MS = 60_000;
-const WORKER_SILENCE_MS = 10_000;
+export const WORKER_SILENCE_MS = 10_000;
 
 /** What the pipeline has been doing, for metrics and the dashboard. */
 export class Activity {

@@ -19,6 +19,8 @@ export interface Connecting {
    */
   patient: boolean;
   tls: TlsFiles;
+  /** How long a connection that is not patient waits for a command's answer. */
+  commandDeadlineMs?: number;
   /** If given, the first connection is waited for too. It hears the cause of each outage, once. */
   onOutage?: (cause: string) => void;
 }
@@ -27,7 +29,7 @@ const RECONNECT_MS = 200;
 const DEADLINE_MS = 5000;
 
 export async function connect(address: Address, options: Connecting): Promise<Connection> {
-  const connection = create(address, options.patient, address.tls ? await readTls(options.tls) : undefined);
+  const connection = create(address, options, address.tls ? await readTls(options.tls) : undefined);
   const refusal = (cause: string): SpeclaneError =>
     new SpeclaneError("unavailable", `cannot reach Redis at ${address.label}: ${cause}`);
 
@@ -57,7 +59,8 @@ export async function connect(address: Address, options: Connecting): Promise<Co
   }
 }
 
-function create(address: Address, patient: boolean, tls: ConnectionOptions | undefined): Connection {
+function create(address: Address, connecting: Connecting, tls: ConnectionOptions | undefined): Connection {
+  const { patient, commandDeadlineMs = DEADLINE_MS } = connecting;
   const retry = (): number => RECONNECT_MS;
   const options: RedisOptions = {
     username: address.username,
@@ -68,7 +71,7 @@ function create(address: Address, patient: boolean, tls: ConnectionOptions | und
     keepAlive: 10_000,
     ...(patient
       ? { maxRetriesPerRequest: null }
-      : { maxRetriesPerRequest: 0, enableOfflineQueue: false, commandTimeout: DEADLINE_MS }),
+      : { maxRetriesPerRequest: 0, enableOfflineQueue: false, commandTimeout: commandDeadlineMs }),
   };
   if (address.kind === "cluster") {
     const { enableOfflineQueue = true, ...redisOptions } = options;
@@ -119,6 +122,11 @@ export function isRedisFailure(error: unknown, connection: Connection): boolean 
   const untyped = /^(Command timed out|Connection is closed|Stream isn't writeable)/.test(error.message);
   const typed = ["ReplyError", "AbortError", "MaxRetriesPerRequestError", "ClusterAllFailedError"].includes(error.name);
   return typed || untyped || connection.status !== "ready";
+}
+
+/** A Redis failure in words. A script's error ends with its whole hash and position, which help nobody. */
+export function describeFailure(error: unknown, connection: Connection): string {
+  return connection.status === "ready" ? messageOf(error).replace(/ script: .*/s, "") : "the connection is down";
 }
 
 /** What about this server's settings could lose accepted changes. Nothing, if it keeps its settings to itself. */

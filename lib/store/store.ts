@@ -1,15 +1,12 @@
-import { SpeclaneError } from "../definitions/errors.ts";
 import { Activity } from "./activity.ts";
 import { Changes } from "./changes.ts";
 import { Claims } from "./claims.ts";
 import type { Connection } from "./connection.ts";
 import { Definitions } from "./definitions.ts";
 import { Dialects } from "./dialects.ts";
+import { checkFormat, FORMAT } from "./format.ts";
 import { Keyspace } from "./keyspace.ts";
 import { PolicySets } from "./policy-sets.ts";
-
-/** Raise it, with a migration, when stored data changes in a way that this release would misread. */
-export const FORMAT = 1;
 
 /** Everything that speclane keeps in Redis, apart from BullMQ's jobs. */
 export interface Store {
@@ -27,15 +24,13 @@ export interface StoreSettings {
   revisionsKept: number;
 }
 
-/** Refuses a store in a newer format before anything is written to it. */
+/** Refuses a store in a newer format, or a half-restored one, before anything is written to it. */
 export async function openStore(redis: Connection, { prefix, revisionsKept }: StoreSettings): Promise<Store> {
   const keys = new Keyspace(redis, prefix);
-  const format = await redis.get(keys.key("format"));
-  if (format === null) await redis.set(keys.key("format"), FORMAT, "NX");
-  else if (format !== String(FORMAT)) {
-    const message = `the store is in format ${format}, and this release reads format ${FORMAT}; upgrade speclane`;
-    throw new SpeclaneError("unavailable", message);
-  }
+  const name = keys.key("format");
+  // A full Redis would refuse even a write that changes nothing.
+  if (!(await redis.exists(name))) await redis.set(name, FORMAT, "NX");
+  checkFormat(await redis.get(name));
   return {
     keys,
     changes: new Changes(keys),

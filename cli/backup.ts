@@ -1,0 +1,21 @@
+import { openSite } from "../backend/site.ts";
+import { backup as backUp, type StorePlace } from "../lib/store/backup.ts";
+import { EXIT, type Exit } from "./exit.ts";
+import { readConfig } from "./input.ts";
+import type { Invocation } from "./invocation.ts";
+
+export async function backup(invocation: Invocation): Promise<Exit> {
+  const [file = ""] = invocation.args;
+  const store = await withStore(invocation, (place) => backUp(place, file));
+  invocation.terminal.result({ file, store }, [`Saved ${store} to ${file}. It holds Secrets unencrypted.`]);
+  return EXIT.done;
+}
+
+/** Lends the bare store, with no workers and no push of policies to change it, and gives its name. */
+export async function withStore(invocation: Invocation, use: (place: StorePlace) => Promise<void>): Promise<string> {
+  const location = invocation.storeLocation;
+  const { redis: settings } = await readConfig(invocation);
+  const { address, close } = await openSite(location, (line) => invocation.terminal.note(line));
+  await use({ address, settings }).finally(close);
+  return address.label;
+}

@@ -1,0 +1,38 @@
+import { SpeclaneError } from "../definitions/errors.ts";
+import type { Address } from "./address.ts";
+import { restoreStore } from "./backup/restore.ts";
+import { saveStore } from "./backup/save.ts";
+import { connect, describeFailure, isRedisFailure, type TlsFiles } from "./connection.ts";
+import { Keyspace } from "./keyspace.ts";
+
+export { checkBackup } from "./backup/file.ts";
+
+/** Copying a whole store, or putting one in place, is a single command. */
+const COMMAND_DEADLINE_MS = 120_000;
+
+export interface StorePlace {
+  address: Address;
+  settings: TlsFiles & { prefix: string };
+}
+
+/** Writes the whole store, as it stood at one moment, to a private file. */
+export function backup(place: StorePlace, file: string): Promise<void> {
+  return withKeys(place, (keys) => saveStore(keys, file));
+}
+
+/** Fills an unused store from a file that has passed `checkBackup`. */
+export function restore(place: StorePlace, file: string): Promise<void> {
+  return withKeys(place, (keys) => restoreStore(keys, file));
+}
+
+async function withKeys({ address, settings }: StorePlace, use: (keys: Keyspace) => Promise<void>): Promise<void> {
+  const redis = await connect(address, { patient: false, tls: settings, commandDeadlineMs: COMMAND_DEADLINE_MS });
+  try {
+    await use(new Keyspace(redis, settings.prefix));
+  } catch (error) {
+    if (!isRedisFailure(error, redis)) throw error;
+    throw new SpeclaneError("unavailable", `cannot use Redis at ${address.label}: ${describeFailure(error, redis)}`);
+  } finally {
+    redis.disconnect();
+  }
+}

@@ -1,0 +1,143 @@
+import { randomBytes } from "node:crypto";
+import { createReadStream, createWriteStream, rmSync } from "node:fs";
+import { open, rename, rm, stat } from "node:fs/promises";
+import { dirname } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { createGunzip, createGzip } from "node:zlib";
+import { messageOf, SpeclaneError } from "../../definitions/errors.ts";
+import { FORMAT } from "../format.ts";
+
+// A backup is gzipped JSON lines: a heading, the parts, and their count. gzip's checksum covers them all.
+
+const TYPES = ["string", "list", "set", "hash", "zset"] as const;
+
+/** A key, or a piece of a large one. */
+export interface Part {
+  /** Without the prefix. */
+  key: string;
+  type: (typeof TYPES)[number];
+  /** A hash gives each field and then its value, and a sorted set each score and then its member. */
+  items: string[];
+  ttlMs?: number;
+}
+
+export interface Heading {
+  speclane: "backup";
+  format: number;
+  createdAt: string;
+}
+
+/** Readers see the old file or all of the new one, which only its owner may read. Nothing changes if `parts` throws. */
+export async function writeBackup(file: string, parts: AsyncIterable<Part>): Promise<void> {
+  if ((await stat(file).catch(() => undefined))?.isFile() === false) throw notAFile(file);
+  const temporary = `${file}.${randomBytes(6).toString("hex")}.tmp`;
+  // An interrupted command exits without coming back here.
+  const discard = (): void => rmSync(temporary, { force: true });
+  process.once("exit", discard);
+  try {
+    const handle = await open(temporary, "wx", 0o600);
+    await pipeline(linesOf(parts), createGzip(), createWriteStream(temporary, { fd: handle, flush: true }));
+    await rename(temporary, file);
+    const folder = await open(dirname(file));
+    // Some network file systems cannot flush a folder.
+    await folder.sync().catch(() => {});
+    await folder.close();
+  } catch (error) {
+    await rm(temporary, { force: true }).catch(() => {});
+    if (!isFileError(error)) throw error;
+    throw new SpeclaneError("unavailable", `cannot be written: ${reasonOf(error)}`, { file });
+  } finally {
+    process.off("exit", discard);
+  }
+}
+
+async function* linesOf(parts: AsyncIterable<Part>): AsyncGenerator<string> {
+  const heading: Heading = { speclane: "backup", format: FORMAT, createdAt: new Date().toISOString() };
+  let text = `${JSON.stringify(heading)}\n`;
+  let count = 0;
+  for await (const part of parts) {
+    count++;
+    text += `${JSON.stringify(part)}\n`;
+    // Each piece costs the compressor a trip to another thread.
+    if (text.length < 65_536) continue;
+    yield text;
+    text = "";
+  }
+  yield `${text}${JSON.stringify({ parts: count })}\n`;
+}
+
+/** Reads all of it, and refuses it unless it is a whole backup in a format that this release knows. */
+export async function checkBackup(file: string): Promise<Heading> {
+  const parts = readBackup(file);
+  for (;;) {
+    const { done, value } = await parts.next();
+    if (done) return value;
+  }
+}
+
+/** Damage may show only after the last part, so nothing that it gave counts until it has ended. */
+export async function* readBackup(file: string): AsyncGenerator<Part, Heading> {
+  let heading: Heading | undefined;
+  let count = 0;
+  let stated: number | undefined;
+  try {
+    if (!(await stat(file)).isFile()) throw notAFile(file);
+    for await (const line of linesIn(file)) {
+      const value = JSON.parse(line);
+      if (!heading) heading = checkHeading(value, file);
+      else if (stated !== undefined) throw new Error("it goes on past its end");
+      else if (isPart(value)) {
+        count++;
+        yield value;
+      } else stated = Number(value.parts);
+    }
+    if (heading && stated === count) return heading;
+    throw new Error("parts are missing");
+  } catch (error) {
+    if (error instanceof SpeclaneError) throw error;
+    // A parser's message would quote the data, which holds Secrets.
+    const damage = heading ? "is cut short or damaged" : "is not a speclane backup, or is damaged";
+    throw new SpeclaneError("invalid-input", isFileError(error) ? `cannot be read: ${reasonOf(error)}` : damage, {
+      file,
+    });
+  }
+}
+
+/** Not `readline`, which in later Node releases also breaks lines at characters that JSON leaves bare. */
+async function* linesIn(file: string): AsyncGenerator<string> {
+  const unpacked = createGunzip({ chunkSize: 65_536 }).setEncoding("utf8");
+  // An error of either stream comes out of the loop below.
+  pipeline(createReadStream(file), unpacked).catch(() => {});
+  let unfinished = "";
+  for await (const text of unpacked as AsyncIterable<string>) {
+    const lines = text.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? "";
+    yield* lines;
+  }
+}
+
+function checkHeading(heading: Heading, file: string): Heading {
+  if (heading.speclane !== "backup" || !Number.isInteger(heading.format)) throw new Error("it has no heading");
+  if (heading.format === FORMAT) return heading;
+  const message = `is in format ${heading.format}, and this release reads format ${FORMAT}; upgrade speclane`;
+  throw new SpeclaneError("invalid-input", message, { file });
+}
+
+function isPart({ key, type, items, ttlMs = 0 }: Part): boolean {
+  if (typeof key !== "string" || !TYPES.includes(type) || !Array.isArray(items)) return false;
+  return items.length > 0 && items.every((item) => typeof item === "string") && Number.isInteger(ttlMs);
+}
+
+function notAFile(file: string): SpeclaneError {
+  return new SpeclaneError("invalid-input", "is not a regular file", { file });
+}
+
+function isFileError(error: unknown): boolean {
+  return error instanceof Error && "syscall" in error && !("address" in error);
+}
+
+/** Node ends its message with the call and the path. */
+function reasonOf(error: unknown): string {
+  return messageOf(error).replace(/, \w+ '.*/s, "");
+}

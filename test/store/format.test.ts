@@ -1,0 +1,94 @@
+import { cpSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Redis } from "ioredis";
+import { pino } from "pino";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { startDaemon } from "../../backend/daemon.ts";
+import { redisBackend } from "../../backend/redis/index.ts";
+import { loadConfig } from "../../lib/config/load.ts";
+import { STAGES } from "../../lib/pipeline/change.ts";
+import { runCli } from "../support/cli.ts";
+import { configMap } from "../support/definitions.ts";
+import { scratch } from "../support/folders.ts";
+import { startRedis } from "../support/redis.ts";
+
+let redis;
+beforeAll(async () => {
+  redis = await startRedis();
+});
+afterAll(() => redis.stop());
+
+function copyOfFixtures() {
+  const cwd = scratch();
+  cpSync(fileURLToPath(new URL("../fixtures/format-1", import.meta.url)), cwd, { recursive: true });
+  return cwd;
+}
+
+async function restored(cwd, location, ...flags) {
+  expect(await runCli(["restore", "store.backup", ...flags], { cwd })).toMatchObject({ code: 0 });
+  return location;
+}
+
+test.each([
+  ["an embedded store", (cwd) => ({ dataDir: join(cwd, "embedded") })],
+  ["a backup, restored as an embedded store,", (cwd) => restored(cwd, { dataDir: join(cwd, ".speclane") })],
+  ["a backup, restored into a shared Redis,", (cwd) => restored(cwd, { redis: redis.url }, "--redis", redis.url)],
+])("%s of format 1 opens whole, and its open work goes on", async (_, locate) => {
+  const cwd = copyOfFixtures();
+  const config = await loadConfig(join(cwd, "speclane.yaml"));
+  // With no `policies`, whatever set is found was in the store.
+  const bare = { ...config, policies: undefined };
+  const { services, stop } = await startDaemon(await locate(cwd), bare, STAGES, pino({ level: "silent" }));
+  onTestFinished(stop);
+  const backend = redisBackend(services);
+  const actors = (items) => items.map(({ actor }) => actor);
+
+  const settings = { id: "ConfigMap/shop/settings" };
+  await vi.waitFor(async () => expect(await backend.history(settings)).toHaveLength(4), 60_000);
+  expect(actors(await backend.history(settings))).toEqual(["keyed", "planned", "waiting", "published"]);
+  expect((await backend.definition(settings)).source.data).toEqual({ a: "1", b: "2", c: "3", d: "4" });
+  expect(readFileSync(join(cwd, "out/shop/config-map/settings.yaml"), "utf8")).toMatch(/d: ["']4/);
+
+  const web = { id: "Deployment.apps/shop/web" };
+  expect(await backend.history(web)).toMatchObject([
+    { revision: 1, action: "create", actor: "first" },
+    { revision: 2, action: "update", actor: "second", patch: [{ op: "replace", value: "web:2" }] },
+  ]);
+  expect(await backend.explain({ ...web, pointer: "/spec/template/spec/containers/0/imagePullPolicy" })).toMatchObject([
+    { setBy: "Assign/pull-always" },
+  ]);
+  expect(await backend.policySets()).toMatchObject([{ current: true, policies: [{ name: "pull-always" }] }]);
+  expect((await backend.definitions({ group: "shop" })).items).toMatchObject([web, { id: "Secret/shop/db" }]);
+  expect(actors(await backend.groupHistory({ group: "shop" }))).toEqual(["first", "second"]);
+
+  const [dead, ...others] = (await backend.deadLetters({})).items;
+  expect([dead.actor, dead.state, others]).toEqual(["typo", "rejected", []]);
+  expect((await backend.deadLetter(dead.id)).input.definitions).toMatchObject([{ spec: { replica: 2 } }]);
+  expect(await services.queues.deadLetters("normalize").getJobs()).toMatchObject([{ id: dead.id }]);
+
+  const keyed = { target: "out", namespace: "shop", idempotencyKey: "build-1" };
+  const repeat = await backend.submit({ ...keyed, definitions: [configMap("settings", { a: "1" })] });
+  expect(repeat).toMatchObject({ actor: "keyed", state: "deployed" });
+
+  const rollback = await backend.rollback({ group: "shop" });
+  expect((await backend.change(rollback.id, { waitMs: 60_000 })).state).toBe("deployed");
+  expect((await backend.definition(web)).rendered.spec.template.spec.containers).toMatchObject([
+    { image: "web:1", imagePullPolicy: "Always" },
+  ]);
+  expect((await backend.definitions({ group: "shop" })).items).toHaveLength(3);
+});
+
+test.each(["get", "apply -f map.json", "policy push", "worker", "backup new.backup", "restore store.backup"])(
+  "%s refuses a store in a newer format, and writes nothing to it",
+  async (command) => {
+    const cwd = copyOfFixtures();
+    cpSync(scratch({ "map.json": configMap("a") }), cwd, { recursive: true });
+    const client = new Redis(`${redis.url}/1`);
+    onTestFinished(() => client.disconnect());
+    await client.set("{speclane}:store:format", "2");
+    const { code, stderr } = await runCli(`${command} --redis ${redis.url}/1`, { cwd });
+    expect([code, stderr]).toEqual([3, expect.stringContaining("format 2, and this release reads format 1")]);
+    expect([await client.dbsize(), await client.get("{speclane}:store:format")]).toEqual([1, "2"]);
+  },
+);
