@@ -43,4 +43,5 @@ const manifest = readJson("package.json");
 checkNode(manifest);
 installDependencies(manifest);
 run(process.execPath, "node_modules/typescript/bin/tsc");
+run(process.execPath, "scripts/build-dashboard.mjs");
 if (!process.argv.includes("--build-only")) await installRedis();

@@ -7,6 +7,7 @@ import type { Services } from "../queues/services.ts";
 import { apiRoutes } from "./api.ts";
 import { acceptJson } from "./bodies.ts";
 import { backendFor, type CallerBackend } from "./caller.ts";
+import { dashboardRoutes } from "./dashboard/index.ts";
 import { answerBrokenRequest, answerErrors, HttpError } from "./errors.ts";
 import { Gate } from "./gate.ts";
 import { Metrics } from "./metrics.ts";
@@ -18,6 +19,8 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** The least role that may use the route. A route that names none is refused to all. */
     role?: Role | "anyone";
+    /** Another way than a token to know the sender, for a route that only reads. */
+    identify?(request: FastifyRequest): Identity | undefined;
   }
   interface FastifyInstance {
     /** Bound by no token's limits. What a route tells its caller comes from `request.backend`. */
@@ -61,6 +64,7 @@ export function buildApp(services: Services, tokens: Tokens, tls?: ServerOptions
   app.register(apiRoutes);
   app.register(probeRoutes);
   app.register(serviceRoutes, { metrics });
+  app.register(dashboardRoutes);
   return app;
 }
 

@@ -35,7 +35,8 @@ export class Gate {
     if (!this.#tokens.inUse) refuseForeign(request.headers);
     const needed = request.is404 ? "reader" : request.routeOptions.config.role;
     if (needed === "anyone") return;
-    const identity = this.#tokens.inUse ? this.#signIn(request) : ANONYMOUS;
+    const { identify } = request.routeOptions.config;
+    const identity = this.#tokens.inUse ? (identify?.(request) ?? this.#signIn(request)) : ANONYMOUS;
     request.identity = identity;
     this.#pace(identity);
     if (needed === undefined || !ROLES.includes(needed))

@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 import type { Config, Role, TokenSettings } from "../lib/config/config.ts";
 import { type Fault, refuseIfAny } from "../lib/definitions/errors.ts";
 import type { Caller } from "../lib/pipeline/work.ts";
@@ -32,6 +32,18 @@ export class Tokens {
   identify(value: string): Identity | undefined {
     const digest = digestOf(value);
     return this.#known.filter((known) => timingSafeEqual(known.digest, digest))[0]?.identity;
+  }
+
+  /** Shows later that the token's holder asked for `text`, and does not reveal the token. */
+  sign({ name }: Identity, text: string): string | undefined {
+    const known = this.#known.find(({ identity }) => identity.name === name);
+    return known && createHmac("sha256", known.digest).update(text).digest("base64url");
+  }
+
+  signerOf(text: string, signature: string): Identity | undefined {
+    const isSigner = (identity: Identity): boolean =>
+      timingSafeEqual(digestOf(this.sign(identity, text) ?? ""), digestOf(signature));
+    return this.#known.map(({ identity }) => identity).find(isSigner);
   }
 
   /** Gives the reason, if the value cannot be this token's. */

@@ -35,6 +35,8 @@ const DEPENDENCIES = Object.keys(JSON.parse(readFileSync(`${ROOT}package.json`, 
 /** Whether users have it too, as they do not have a development dependency. */
 const isInstalled = (name) =>
   /^(node:|#data\/)/.test(name) || DEPENDENCIES.some((own) => `${name}/`.startsWith(`${own}/`));
+/** The build puts what these files import into the bundle that ships. */
+const BUNDLED = "server/dashboard/app/";
 const layerOf = (file) => LAYERS.findIndex((layer) => file.startsWith(`${layer}/`));
 
 function breaches(file, text) {
@@ -45,7 +47,7 @@ function breaches(file, text) {
     const name = match[1] ?? match[2] ?? match[3];
     if (!name.startsWith(".")) {
       const isNetwork = NETWORK_BUILT_INS.test(name) || NETWORK_PACKAGES.test(name);
-      return !isInstalled(name) || (isPure && isNetwork) ? `${file} imports ${name}` : [];
+      return !(isInstalled(name) || file.startsWith(BUNDLED)) || (isPure && isNetwork) ? `${file} imports ${name}` : [];
     }
     const imported = posix.join(posix.dirname(file), name);
     return imported.endsWith(".json") || layerOf(imported) >= own ? [] : `${file} imports ${imported}`;
@@ -58,7 +60,7 @@ test("imports run downward, and the pure layers reach no Redis and no network", 
   const files = readdirSync(ROOT)
     .filter((name) => tops.has(name))
     .flatMap((top) => readdirSync(ROOT + top, { recursive: true }).map((name) => `${top}/${name}`))
-    .filter((file) => file.endsWith(".ts"));
+    .filter((file) => /\.tsx?$/.test(file));
   expect(files).toContain("lib/definitions/json.ts");
   expect(files.flatMap((file) => breaches(file, readFileSync(ROOT + file, "utf8")))).toEqual([]);
 });

@@ -1,0 +1,161 @@
+import { useQuery } from "@tanstack/preact-query";
+import type { VNode } from "preact";
+import { type Change, hasEnded } from "../../../../lib/pipeline/change.ts";
+import { call, live, POLL_MS, useLive, useOnce } from "../api.ts";
+import { counted } from "../format.ts";
+import { Yaml } from "../parts/diff.tsx";
+import { ChangeLink, Findings, GroupLink, StateBadge, subjectOf, Time, took } from "../parts/labels.tsx";
+import { Card, Facts, Header, Notice } from "../parts/layout.tsx";
+import { Loaded } from "../parts/loaded.tsx";
+import { Discard, Retry } from "../parts/mend.tsx";
+import { Results } from "../parts/results.tsx";
+import { Timeline } from "../parts/timeline.tsx";
+import { go, href, type PageProps } from "../route.ts";
+
+const PARENT = { label: "Changes", href: href("changes") };
+const BLOCKERS_SHOWN = 5;
+
+export function ChangePage({ query: { id = "" } }: PageProps): VNode {
+  const query = useQuery({
+    queryKey: ["change", id],
+    queryFn: () => call("change", id),
+    ...live(),
+    // An ended change stays as it is, unless someone retries or discards it.
+    refetchInterval: ({ state: { data } }) =>
+      data && hasEnded(data.state) ? data.deadLetter === true && POLL_MS : POLL_MS / 2,
+  });
+  const { data } = query;
+  return (
+    <>
+      <Header
+        title={data ? subjectOf(data) : "Change"}
+        parent={PARENT}
+        badge={data && <StateBadge change={data} />}
+        actions={
+          data?.deadLetter && (
+            <>
+              <Discard letters={[data]} />
+              <Retry letters={[data]} onRetried={(retried) => go("change", { id: retried.id })} />
+            </>
+          )
+        }
+      />
+      <Loaded query={query}>
+        {(change) => (
+          <>
+            <Standing change={change} />
+            {change.warnings.length > 0 && (
+              <Notice tone="warn" title={counted(change.warnings.length, "warning")}>
+                <Findings items={change.warnings} />
+              </Notice>
+            )}
+            <Card>
+              <ChangeFacts change={change} />
+              <Timeline change={change} />
+            </Card>
+            {change.results.length > 0 && <Results change={change} />}
+            {change.deadLetter && <Sent id={id} />}
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function ChangeFacts({ change }: { change: Change }): VNode {
+  const { id, target, mode, dryRun, group, actor, acceptedAt, policySet, retryOf, run } = change;
+  return (
+    <Facts
+      facts={{
+        Change: <code>{id}</code>,
+        Target: target,
+        Mode: dryRun ? `${mode}, dry run` : mode,
+        Group: group && <GroupLink target={target} group={group} />,
+        Actor: actor,
+        Accepted: <Time time={acceptedAt} />,
+        Took: took(change),
+        "Policy set": policySet && (
+          <a class="mono" href={href("policies", { set: policySet })}>
+            {policySet}
+          </a>
+        ),
+        "Retry of": retryOf && <ChangeLink id={retryOf} />,
+        "Re-apply run": run && (
+          <a class="mono" href={href("run", { id: run })}>
+            {run}
+          </a>
+        ),
+      }}
+    />
+  );
+}
+
+/** Why it has not deployed, if it has not. */
+function Standing({ change }: { change: Change }): VNode | null {
+  const { state, stage, errors, waitingFor, attempts, retriedAs, target } = change;
+  if (state === "rejected" || state === "failed") {
+    return (
+      <>
+        <Notice
+          tone="bad"
+          title={`${state === "failed" ? "Failed" : "Rejected"} in ${stage}${attempts > 1 ? ` after ${attempts} attempts` : ""}`}
+        >
+          <Findings items={errors} />
+        </Notice>
+        {retriedAs && (
+          <Notice tone="plain" title="It has been retried">
+            <Related id={retriedAs} />
+          </Notice>
+        )}
+      </>
+    );
+  }
+  if (hasEnded(state)) return null;
+  if (waitingFor.length > 0) {
+    return (
+      <Notice tone="warn" title={`Waiting behind ${counted(waitingFor.length, "earlier change")}`}>
+        <p>Changes that share a definition or a group go one at a time, in the order accepted.</p>
+        {waitingFor.slice(0, BLOCKERS_SHOWN).map((id) => (
+          <Related key={id} id={id} />
+        ))}
+      </Notice>
+    );
+  }
+  if (errors.length > 0) {
+    return (
+      <Notice tone="warn" title={`The last attempt in ${stage} failed, and it will be tried again`}>
+        <Findings items={errors} />
+      </Notice>
+    );
+  }
+  return state === "queued" ? (
+    <Notice tone="busy" title={`Waiting for a worker, or for a free place on ${target}`} />
+  ) : null;
+}
+
+/** Another change, with what it is itself held up by. */
+function Related({ id }: { id: string }): VNode {
+  const { data } = useLive("change", id);
+  return (
+    <p class="related">
+      <ChangeLink id={id} />
+      {data && (
+        <>
+          <StateBadge change={data} />
+          <span>
+            {subjectOf(data)} by {data.actor}
+            {data.errors[0] && `: ${data.errors[0].message}`}
+          </span>
+        </>
+      )}
+    </p>
+  );
+}
+
+function Sent({ id }: { id: string }): VNode {
+  return (
+    <Card title="What was sent" aside={<span class="muted">Secret values are masked</span>}>
+      <Loaded query={useOnce("deadLetter", id)}>{({ input }) => <Yaml of={input} />}</Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,76 @@
+import { ArrowRightLeft } from "lucide-preact";
+import type { VNode } from "preact";
+import type { ChangeQuery } from "../../../../backend/backend.ts";
+import { type ChangeSummary, END_STATES, hasEnded, STAGES } from "../../../../lib/pipeline/change.ts";
+import { useList } from "../api.ts";
+import { Choice, Filters, NoRows, Pager, ROWS_A_PAGE } from "../parts/filters.tsx";
+import { StateBadge, subjectOf, Time, took } from "../parts/labels.tsx";
+import { Card, Empty, Header, Table } from "../parts/layout.tsx";
+import { Loaded } from "../parts/loaded.tsx";
+import { href, type PageProps } from "../route.ts";
+
+export function ChangesPage({ query: { search, target, state, stage, cursor } }: PageProps): VNode {
+  const list = useList("changes", { ...({ search, target, state, stage, cursor } as ChangeQuery), limit: ROWS_A_PAGE });
+  return (
+    <>
+      <Header title="Changes">Every request to deploy, newest first.</Header>
+      <Filters hint="Definition, group, actor or change id">
+        <Choice name="state" options={["queued", "running", ...END_STATES]} />
+        <Choice name="stage" options={STAGES} />
+      </Filters>
+      <Loaded query={list}>
+        {({ items, next }) => (
+          <>
+            <Card>
+              {items.length > 0 ? (
+                <ChangeTable changes={items} />
+              ) : (
+                <NoRows next={next}>
+                  <Empty
+                    icon={ArrowRightLeft}
+                    title="No changes yet"
+                    command={`speclane apply -f app.yaml --server ${location.origin}`}
+                  >
+                    Send one from a build, or from your terminal. It shows here at once.
+                  </Empty>
+                </NoRows>
+              )}
+            </Card>
+            <Pager next={next} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+export function ChangeTable({ changes }: { changes: ChangeSummary[] }): VNode {
+  return (
+    <Table columns={["Change", "State", "Target", "Actor", "Accepted", "Took"]}>
+      {changes.map((change) => (
+        <tr key={change.id}>
+          <td class="lead">
+            <a href={href("change", { id: change.id })}>{subjectOf(change)}</a>
+            <small>
+              {[change.mode, change.group && `group ${change.group}`, change.dryRun && "dry run", change.id]
+                .filter(Boolean)
+                .join(" · ")}
+            </small>
+            {change.errors[0] && <small class="bad clamped">{change.errors[0].message}</small>}
+          </td>
+          <td>
+            <StateBadge change={change} /> {!hasEnded(change.state) && <small>{change.stage}</small>}
+          </td>
+          <td>{change.target}</td>
+          <td data-label="by">{change.actor}</td>
+          <td>
+            <Time time={change.acceptedAt} />
+          </td>
+          <td class="figure" data-label="took">
+            {took(change)}
+          </td>
+        </tr>
+      ))}
+    </Table>
+  );
+}

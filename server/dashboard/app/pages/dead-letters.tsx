@@ -1,0 +1,142 @@
+import { CircleCheck } from "lucide-preact";
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { ChangeQuery } from "../../../../backend/backend.ts";
+import { type ChangeSummary, STAGES } from "../../../../lib/pipeline/change.ts";
+import { useList } from "../api.ts";
+import { byCause } from "../causes.ts";
+import { counted } from "../format.ts";
+import { Choice, Filters, NoRows, Pager } from "../parts/filters.tsx";
+import { Badge, subjectOf, Time } from "../parts/labels.tsx";
+import { Card, Empty, Header, Notice, useFirst } from "../parts/layout.tsx";
+import { Loaded } from "../parts/loaded.tsx";
+import { Discard, Retry } from "../parts/mend.tsx";
+import { href, type PageProps } from "../route.ts";
+import { useMay } from "../session.ts";
+
+const LETTERS_A_PAGE = 200;
+
+interface Selection {
+  has(letter: ChangeSummary): boolean;
+  set(letters: ChangeSummary[], isChosen: boolean): void;
+}
+
+export function DeadLettersPage({ query: { search, target, stage, cursor } }: PageProps): VNode {
+  const list = useList("deadLetters", { ...({ search, target, stage, cursor } as ChangeQuery), limit: LETTERS_A_PAGE });
+  const [ids, setIds] = useState<ReadonlySet<string>>(new Set());
+  const [retried, setRetried] = useState<string[]>([]);
+  const mayMend = useMay("retry");
+  const selection: Selection = {
+    has: ({ id }) => ids.has(id),
+    set(letters, isChosen) {
+      const next = new Set(ids);
+      for (const { id } of letters) next[isChosen ? "add" : "delete"](id);
+      setIds(next);
+    },
+  };
+  return (
+    <>
+      <Header title="Dead letters">
+        Changes that were rejected or failed, grouped by cause. {!mayMend && "Only an admin can retry or discard them."}
+      </Header>
+      <Filters hint="Definition, group, actor or change id">
+        <Choice name="stage" options={STAGES} />
+      </Filters>
+      {retried.length > 0 && (
+        <Notice tone="good" title={`Sent ${counted(retried.length, "change")} again`}>
+          <p>
+            <a href={retried.length === 1 ? href("change", { id: retried[0] }) : href("changes")}>See how it goes</a>
+          </p>
+        </Notice>
+      )}
+      <Loaded query={list}>
+        {({ items, next }) => {
+          const chosen = items.filter(selection.has);
+          return (
+            <>
+              {items.length === 0 && (
+                <Card>
+                  <NoRows next={next}>
+                    <Empty icon={CircleCheck} title="No dead letters">
+                      A change that is rejected or fails waits here, with its cause, until someone retries or discards
+                      it.
+                    </Empty>
+                  </NoRows>
+                </Card>
+              )}
+              {mayMend && (
+                <div class="toolbar" hidden={items.length === 0}>
+                  <Tick letters={items} selection={selection} label="Select all" />
+                  <span>
+                    {chosen.length > 0
+                      ? `${chosen.length} of ${items.length} selected`
+                      : "Select what to retry or discard"}
+                  </span>
+                  <div class="actions">
+                    <Discard letters={chosen} />
+                    <Retry letters={chosen} onRetried={({ id }) => setRetried((before) => [...before, id])} />
+                  </div>
+                </div>
+              )}
+              {byCause(items).map(([cause, letters]) => (
+                <Cause key={cause} letters={letters} selection={mayMend ? selection : undefined} />
+              ))}
+              <Pager next={next} />
+            </>
+          );
+        }}
+      </Loaded>
+    </>
+  );
+}
+
+function Cause({ letters, selection }: { letters: [ChangeSummary, ...ChangeSummary[]]; selection?: Selection }): VNode {
+  const [{ state, stage, target, errors }] = letters;
+  const [fault] = errors;
+  const [shown, more] = useFirst(letters, 8);
+  return (
+    <section class="card cause">
+      <header>
+        {selection && (
+          <Tick letters={letters} selection={selection} label={`Select all with the cause: ${fault?.message}`} />
+        )}
+        <div class="lead">
+          <h2>{fault?.message}</h2>
+          <small>
+            {[counted(letters.length, "change"), target, fault?.code, fault?.path].filter(Boolean).join(" · ")}
+          </small>
+        </div>
+        <Badge word={`${state} in ${stage}`} tone="bad" />
+      </header>
+      <ul class="rows">
+        {shown.map((letter) => (
+          <li key={letter.id}>
+            {selection && <Tick letters={[letter]} selection={selection} label={`Select ${letter.id}`} />}
+            <div class="lead">
+              <a href={href("change", { id: letter.id })}>{subjectOf(letter)}</a>
+              <small>
+                {letter.mode} by {letter.actor} · <Time time={letter.endedAt ?? letter.acceptedAt} />
+                {letter.attempts > 1 && ` · ${letter.attempts} attempts`}
+                {letter.errors.length > 1 && ` · ${letter.errors.length} faults`} · {letter.id}
+              </small>
+            </div>
+          </li>
+        ))}
+      </ul>
+      {more}
+    </section>
+  );
+}
+
+function Tick({ letters, selection, label }: { letters: ChangeSummary[]; selection: Selection; label: string }): VNode {
+  const count = letters.filter(selection.has).length;
+  return (
+    <input
+      type="checkbox"
+      aria-label={label}
+      checked={count > 0 && count === letters.length}
+      indeterminate={count > 0 && count < letters.length}
+      onChange={(event) => selection.set(letters, event.currentTarget.checked)}
+    />
+  );
+}

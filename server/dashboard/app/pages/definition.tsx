@@ -1,0 +1,143 @@
+import type { VNode } from "preact";
+import type { DefinitionRef, Revision } from "../../../../backend/backend.ts";
+import { useLive, useOnce } from "../api.ts";
+import { Diff } from "../parts/diff.tsx";
+import { Fields } from "../parts/fields.tsx";
+import { Badge, ChangeLink, GroupLink, Time } from "../parts/labels.tsx";
+import { Card, Facts, Header, Notice } from "../parts/layout.tsx";
+import { Loaded } from "../parts/loaded.tsx";
+import { Revisions, Rollback } from "../parts/revisions.tsx";
+import { href, type PageProps, refine } from "../route.ts";
+
+const PARENT = { label: "Definitions", href: href("definitions") };
+
+export function DefinitionPage({ query }: PageProps): VNode {
+  const subject = { target: query.target, id: query.id ?? "" };
+  return (
+    <>
+      <Header title={subject.id || "Definition"} parent={PARENT} />
+      <Loaded query={useLive("history", subject)}>
+        {(revisions) => {
+          const latest = revisions.at(-1);
+          if (!latest) return null;
+          const isDeleted = latest.action === "delete";
+          const showsHistory = isDeleted || query.tab === "history";
+          return (
+            <>
+              {isDeleted ? (
+                <Notice tone="plain" title={`Deleted in revision ${latest.revision}`}>
+                  <p>Its history remains, and rolling back brings it back.</p>
+                </Notice>
+              ) : (
+                <>
+                  <Summary subject={subject} revision={latest.revision} />
+                  <nav class="tabs" aria-label="Views">
+                    <a href={href("definition", subject)} aria-current={showsHistory ? undefined : "page"}>
+                      Source and rendered
+                    </a>
+                    <a
+                      href={href("definition", { ...subject, tab: "history" })}
+                      aria-current={showsHistory ? "page" : undefined}
+                    >
+                      History
+                    </a>
+                  </nav>
+                </>
+              )}
+              {showsHistory ? (
+                <History subject={subject} revisions={revisions} latest={latest} query={query} />
+              ) : (
+                <Fields key={latest.revision} subject={subject} revision={latest.revision} />
+              )}
+            </>
+          );
+        }}
+      </Loaded>
+    </>
+  );
+}
+
+function Summary({ subject, revision }: { subject: DefinitionRef; revision: number }): VNode {
+  return (
+    <Card>
+      <Loaded query={useOnce("definition", { ...subject, revision })}>
+        {({ target, group, change, actor, time, policySet, outdated }) => (
+          <Facts
+            facts={{
+              Target: target,
+              Group: group && <GroupLink target={target} group={group} />,
+              Revision: revision,
+              Change: <ChangeLink id={change} />,
+              Actor: actor,
+              Updated: <Time time={time} />,
+              "Policy set": (policySet || outdated) && (
+                <>
+                  {policySet && (
+                    <a class="mono" href={href("policies", { set: policySet })}>
+                      {policySet}
+                    </a>
+                  )}{" "}
+                  {outdated && <Badge word="older policies" tone="warn" />}
+                </>
+              ),
+            }}
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+interface HistoryProps extends PageProps {
+  subject: DefinitionRef;
+  revisions: Revision[];
+  latest: Revision;
+}
+
+function History({ subject, revisions, latest, query }: HistoryProps): VNode {
+  const named = (text?: string): Revision | undefined => revisions.find(({ revision }) => String(revision) === text);
+  const chosen = named(query.revision) ?? latest;
+  const others = revisions.filter((other) => other !== chosen).reverse();
+  const from = (named(query.from) ?? others.find(({ revision }) => revision < chosen.revision))?.revision;
+  const controls = (
+    <>
+      {others.length > 0 && (
+        <select
+          aria-label="Compare with"
+          value={from ?? ""}
+          onChange={(event) => refine({ from: event.currentTarget.value })}
+        >
+          {chosen === revisions[0] && <option value="">As created</option>}
+          {others.map(({ revision }) => (
+            <option key={revision} value={revision}>
+              Compared with revision {revision}
+            </option>
+          ))}
+        </select>
+      )}
+      {chosen !== latest && chosen.action !== "delete" && (
+        <Rollback
+          selection={{ target: subject.target, ids: [subject.id] }}
+          name={subject.id}
+          revision={chosen.revision}
+        />
+      )}
+    </>
+  );
+  return (
+    <div class="columns master">
+      <Revisions revisions={revisions} chosen={chosen.revision} />
+      <Card title={`Revision ${chosen.revision}`} aside={controls}>
+        {from === undefined && chosen.action !== "create" ? (
+          <Diff of={chosen.patch} />
+        ) : (
+          <Comparison subject={subject} from={from} to={chosen.revision} />
+        )}
+      </Card>
+    </div>
+  );
+}
+
+function Comparison({ subject, from, to }: { subject: DefinitionRef; from?: number; to: number }): VNode {
+  return <Loaded query={useOnce("compare", { ...subject, from, to })}>{({ diff }) => <Diff of={diff} />}</Loaded>;
+}

@@ -1,0 +1,150 @@
+import { ArrowRightLeft, CircleCheck } from "lucide-preact";
+import type { VNode } from "preact";
+import type { TargetSummary } from "../../../../backend/backend.ts";
+import { useList, useOverview } from "../api.ts";
+import { byCause } from "../causes.ts";
+import { counted, number } from "../format.ts";
+import { Badge, StateBadge, subjectOf, Time } from "../parts/labels.tsx";
+import { Card, Empty, Header } from "../parts/layout.tsx";
+import { Loaded } from "../parts/loaded.tsx";
+import { Pipeline } from "../parts/pipeline.tsx";
+import { Plot } from "../parts/plot.tsx";
+import { href } from "../route.ts";
+
+const ROWS = 5;
+const LETTERS_READ = 100;
+
+export function OverviewPage(): VNode {
+  const overview = useOverview();
+  return (
+    <>
+      <Header
+        title="Overview"
+        badge={overview.isError ? <Badge word="offline" tone="bad" /> : <Badge word="live" tone="good" />}
+      />
+      <Loaded query={overview}>
+        {({ stages, targets, backlog, minutes }) => (
+          <>
+            <Card title="Pipeline" aside={<span class="muted">{counted(backlog, "change")} under way</span>}>
+              <Pipeline stages={stages} />
+            </Card>
+            <div class="columns">
+              <Card title="Throughput" aside={<span class="muted">changes a minute</span>}>
+                <Plot minutes={minutes} />
+              </Card>
+              <Card title="Targets">
+                <ul class="rows">
+                  {targets.map((target) => (
+                    <TargetRow key={target.name} {...target} />
+                  ))}
+                </ul>
+              </Card>
+              <LatestChanges />
+              <OpenDeadLetters />
+            </div>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function TargetRow({
+  name,
+  type,
+  platform,
+  definitions,
+  inFlight,
+  waiting,
+  state,
+  since,
+  message,
+}: TargetSummary): VNode {
+  const facts = [
+    type === platform || platform === "none" ? type : `${platform} ${type}`,
+    counted(definitions, "definition"),
+    inFlight > 0 && `${number(inFlight)} in flight`,
+    waiting > 0 && `${number(waiting)} waiting`,
+  ];
+  return (
+    <li>
+      <div class="lead">
+        <a href={href("changes", { target: name })}>{name}</a>
+        <small>{facts.filter(Boolean).join(" · ")}</small>
+        {state === "failing" && since && (
+          <small class="bad">
+            Began <Time time={since} />
+            {message && `: ${message}`}
+          </small>
+        )}
+      </div>
+      <Badge word={state} />
+    </li>
+  );
+}
+
+function LatestChanges(): VNode {
+  return (
+    <Card title="Latest changes" aside={<a href={href("changes")}>All changes</a>}>
+      <Loaded query={useList("changes", { limit: ROWS })}>
+        {({ items }) =>
+          items.length === 0 ? (
+            <Empty
+              icon={ArrowRightLeft}
+              title="No changes yet"
+              command={`speclane apply -f app.yaml --server ${location.origin}`}
+            >
+              Send one, and watch it pass through.
+            </Empty>
+          ) : (
+            <ul class="rows">
+              {items.map((change) => (
+                <li key={change.id}>
+                  <div class="lead">
+                    <a href={href("change", { id: change.id })}>{subjectOf(change)}</a>
+                    <small>
+                      {change.mode} on {change.target} by {change.actor} · <Time time={change.acceptedAt} />
+                    </small>
+                  </div>
+                  <StateBadge change={change} />
+                </li>
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+function OpenDeadLetters(): VNode {
+  return (
+    <Card title="Open dead letters" aside={<a href={href("dead-letters")}>Review</a>}>
+      <Loaded query={useList("deadLetters", { limit: LETTERS_READ })}>
+        {({ items, next }) =>
+          items.length === 0 ? (
+            <Empty icon={CircleCheck} title="Nothing to mend">
+              A change that is rejected or fails waits here.
+            </Empty>
+          ) : (
+            <ul class="rows">
+              {byCause(items)
+                .slice(0, ROWS)
+                .map(([cause, [first, ...others]]) => (
+                  <li key={cause}>
+                    <div class="lead">
+                      <a class="clamped" href={href("change", { id: first.id })}>
+                        {first.errors[0]?.message}
+                      </a>
+                      <small>{[first.stage, first.target, subjectOf(first)].filter(Boolean).join(" · ")}</small>
+                    </div>
+                    <span class="count">{`${others.length + 1}${next === undefined ? "" : "+"}`}</span>
+                  </li>
+                ))}
+            </ul>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,134 @@
+import { ChevronRight, CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { number } from "../format.ts";
+import { href } from "../route.ts";
+
+export interface Children {
+  children?: ComponentChildren;
+}
+
+export type Tone = "good" | "bad" | "warn" | "busy" | "plain";
+
+export function Brand(): VNode {
+  return (
+    <a class="brand" href={href("")}>
+      <img src="/dashboard/icon.svg" alt="" width="26" height="26" /> speclane
+    </a>
+  );
+}
+
+interface HeaderProps extends Children {
+  title: string;
+  parent?: { label: string; href: string };
+  badge?: ComponentChildren;
+  actions?: ComponentChildren;
+}
+
+/** Its children are a line on what the page is for. */
+export function Header({ title, parent, badge, actions, children }: HeaderProps): VNode {
+  useEffect(() => {
+    document.title = `${title} · speclane`;
+  }, [title]);
+  return (
+    <header class="page-header">
+      <div>
+        {parent && (
+          <a class="crumb" href={parent.href}>
+            {parent.label} <ChevronRight />
+          </a>
+        )}
+        <div class="title">
+          <h1>{title}</h1>
+          {badge}
+        </div>
+        {children && <p class="muted">{children}</p>}
+      </div>
+      {actions && <div class="actions">{actions}</div>}
+    </header>
+  );
+}
+
+export function Card({ title, aside, children }: Children & { title?: string; aside?: ComponentChildren }): VNode {
+  return (
+    <section class="card">
+      {title && (
+        <header>
+          <h2>{title}</h2>
+          {aside && <div class="aside">{aside}</div>}
+        </header>
+      )}
+      {children}
+    </section>
+  );
+}
+
+const NOTICE_ICONS = { good: CircleCheck, bad: CircleAlert, warn: TriangleAlert, busy: Info, plain: Info };
+
+export function Notice(props: Children & { tone: Tone; title: string; actions?: ComponentChildren }): VNode {
+  const Icon = NOTICE_ICONS[props.tone];
+  return (
+    <div class={`notice ${props.tone}`} role={props.tone === "bad" ? "alert" : "status"}>
+      <Icon />
+      <div>
+        <strong>{props.title}</strong>
+        {props.children}
+      </div>
+      {props.actions && <div class="actions">{props.actions}</div>}
+    </div>
+  );
+}
+
+export function Empty(props: Children & { icon: LucideIcon; title: string; command?: string }): VNode {
+  return (
+    <div class="empty">
+      <props.icon />
+      <strong>{props.title}</strong>
+      {props.children && <p>{props.children}</p>}
+      {props.command && <code>{props.command}</code>}
+    </div>
+  );
+}
+
+/** Labelled values in a row. Those with no value are left out. */
+export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): VNode {
+  return (
+    <dl class="facts">
+      {Object.entries(facts)
+        .filter(([, value]) => value || value === 0)
+        .map(([label, value]) => (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}
+
+/** On a phone its rows become blocks, and the headings are left to screen readers. */
+export function Table({ columns, children }: Children & { columns: string[] }): VNode {
+  return (
+    <table class="list">
+      <thead>
+        <tr>
+          {columns.map((column) => (
+            <th key={column}>{column}</th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>{children}</tbody>
+    </table>
+  );
+}
+
+/** The first items of a list that may hold thousands, and the button that shows more. */
+export function useFirst<Item>(items: readonly Item[], step: number): [Item[], VNode | false] {
+  const [count, setCount] = useState(step);
+  const more = items.length > count && (
+    <button type="button" class="more" onClick={() => setCount(count * 2)}>
+      Show more ({number(items.length - count)} left)
+    </button>
+  );
+  return [items.slice(0, count), more];
+}

@@ -1,0 +1,30 @@
+import type { UseQueryResult } from "@tanstack/preact-query";
+import type { ComponentChildren, VNode } from "preact";
+import { faultsOf, isOutage } from "../api.ts";
+import { Findings } from "./labels.tsx";
+import { Notice } from "./layout.tsx";
+
+interface LoadedProps<Data> {
+  query: UseQueryResult<Data>;
+  children(data: Data): ComponentChildren;
+}
+
+/** The answer, a placeholder or the failure. Through an outage the last answer stays, under the page's banner. */
+export function Loaded<Data>({ query: { data, error, refetch }, children }: LoadedProps<Data>): VNode {
+  if (data !== undefined && (!error || isOutage(error))) return <>{children(data)}</>;
+  if (!error) return <div class="skeleton" role="status" aria-label="Loading" />;
+  const again = (
+    <button type="button" onClick={() => refetch()}>
+      Try again
+    </button>
+  );
+  return <Failure title="This could not be loaded" error={error} actions={again} />;
+}
+
+export function Failure({ title, error, actions }: { title: string; error: Error; actions?: VNode }): VNode {
+  return (
+    <Notice tone="bad" title={title} actions={actions}>
+      <Findings items={faultsOf(error)} />
+    </Notice>
+  );
+}

@@ -1,0 +1,77 @@
+import { RotateCw, Trash2 } from "lucide-preact";
+import type { VNode } from "preact";
+import type { Fault } from "../../../../lib/definitions/errors.ts";
+import type { Change, ChangeSummary } from "../../../../lib/pipeline/change.ts";
+import { call, faultsOf, isOutage, Refusal } from "../api.ts";
+import { counted } from "../format.ts";
+import { Action, Checkbox } from "./action.tsx";
+import { subjectOf } from "./labels.tsx";
+
+interface Letters {
+  /** Oldest first. */
+  letters: ChangeSummary[];
+}
+
+const NAMED_IN_QUESTION = 5;
+
+export function Retry({ letters, onRetried }: Letters & { onRetried(change: Change): void }): VNode {
+  return (
+    <Action
+      label="Retry"
+      icon={RotateCw}
+      look="primary"
+      operation="retry"
+      disabled={letters.length === 0}
+      question={`Retry ${counted(letters.length, "dead letter")}?`}
+      run={(form) => inOrder(letters, async (id) => onRetried(await call("retry", id, { force: form.has("force") })))}
+    >
+      <p>What was sent goes through the pipeline again as a new change, under the current policies.</p>
+      <Named letters={letters} />
+      <Checkbox name="force">
+        Force: retry even where a later change has touched the same definitions, and overwrite it
+      </Checkbox>
+    </Action>
+  );
+}
+
+export function Discard({ letters }: Letters): VNode {
+  return (
+    <Action
+      label="Discard"
+      icon={Trash2}
+      look="danger"
+      operation="discard"
+      disabled={letters.length === 0}
+      question={`Discard ${counted(letters.length, "dead letter")}?`}
+      run={() => inOrder(letters, (id) => call("discard", id))}
+    >
+      <p>A discarded change stays in the list of changes, but can never be retried. No target is touched.</p>
+      <Named letters={letters} />
+    </Action>
+  );
+}
+
+function Named({ letters }: Letters): VNode {
+  return (
+    <ul class="card rows">
+      {letters.slice(0, NAMED_IN_QUESTION).map((letter) => (
+        <li key={letter.id}>
+          <span class="lead">{subjectOf(letter)}</span> <small>{letter.target}</small>
+        </li>
+      ))}
+      {letters.length > NAMED_IN_QUESTION && <li class="muted">and {letters.length - NAMED_IN_QUESTION} more</li>}
+    </ul>
+  );
+}
+
+/** One at a time, so that retries keep their order. A refusal does not stop the others, but an outage does. */
+async function inOrder(letters: ChangeSummary[], act: (id: string) => Promise<void>): Promise<void> {
+  const faults: Fault[] = [];
+  for (const { id } of letters) {
+    await act(id).catch((error: Error) => {
+      if (isOutage(error)) throw error;
+      for (const fault of faultsOf(error)) faults.push({ ...fault, id: fault.id ?? id });
+    });
+  }
+  if (faults.length > 0) throw new Refusal(409, faults);
+}

@@ -1,0 +1,85 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Overview } from "../../../../backend/backend.ts";
+import { clock, number } from "../format.ts";
+
+const percent = (fraction: number): string => `${fraction * 100}%`;
+
+/** Round values from 0 to at least `most`. */
+function ticksUpTo(most: number): number[] {
+  const power = 10 ** Math.floor(Math.log10(most / 4));
+  const step = ([1, 2, 5].find((factor) => factor * power * 4 >= most) ?? 10) * power;
+  return Array.from({ length: Math.ceil(most / step) + 1 }, (_, i) => i * step);
+}
+
+/** Stacked bars, one a minute. Places are percentages, so it fills any width and its text keeps its size. */
+export function Plot({ minutes }: { minutes: Overview["minutes"] }): VNode {
+  const [picked, pick] = useState<number>();
+  const ticks = ticksUpTo(Math.max(4, ...minutes.map(({ succeeded, failed }) => succeeded + failed)));
+  const top = ticks.at(-1) ?? 1;
+  const slot = 1 / minutes.length;
+  const bar = (i: number, from: number, count: number): Record<string, string> => ({
+    x: percent((i + 0.15) * slot),
+    width: percent(0.7 * slot),
+    y: percent(1 - (from + count) / top),
+    height: percent(count / top),
+  });
+  const minute = picked === undefined ? undefined : minutes[picked];
+  const [succeeded, failed] = (["succeeded", "failed"] as const).map((outcome) =>
+    number((minute ? [minute] : minutes).reduce((sum, each) => sum + each[outcome], 0)),
+  );
+  const period = minute ? `At ${clock(minute.time)}` : "Last hour";
+  return (
+    <figure class="plot">
+      <figcaption>
+        <span class="good">
+          <b>{succeeded}</b> succeeded
+        </span>
+        <span class="bad">
+          <b>{failed}</b> failed or rejected
+        </span>
+        <small>{period}</small>
+      </figcaption>
+      <div>
+        <svg aria-hidden="true">
+          {picked !== undefined && <rect class="picked" {...bar(picked, 0, top)} />}
+          {ticks.map((tick) => (
+            <g key={tick}>
+              <line x2="100%" y1={percent(1 - tick / top)} y2={percent(1 - tick / top)} />
+              <text x="-8" y={percent(1 - tick / top)} dy="4" text-anchor="end">
+                {tick.toLocaleString("en", { notation: "compact" })}
+              </text>
+            </g>
+          ))}
+          {minutes.map(({ time, succeeded, failed }, i) => {
+            // One failure among thousands must still show.
+            const drawn = failed > 0 ? Math.max(failed, top / 80) : 0;
+            return (
+              <g key={time}>
+                <rect class="bad" {...bar(i, 0, drawn)} />
+                <rect class="good" {...bar(i, drawn, succeeded)} />
+                {new Date(time).getMinutes() % 15 === 0 && (
+                  <text x={percent((i + 0.5) * slot)} y="100%" dy="20" text-anchor="middle">
+                    {clock(time)}
+                  </text>
+                )}
+              </g>
+            );
+          })}
+        </svg>
+        {/* Unseen, it lets the arrow keys, a finger and a screen reader walk the minutes. */}
+        <input
+          type="range"
+          aria-label="Minute"
+          aria-valuetext={`${period}: ${succeeded} succeeded, ${failed} failed or rejected`}
+          max={minutes.length - 1}
+          value={picked ?? minutes.length - 1}
+          onInput={(event) => pick(event.currentTarget.valueAsNumber)}
+          onPointerMove={(event) => pick(Math.floor(event.offsetX / event.currentTarget.clientWidth / slot))}
+          onPointerLeave={() => pick(undefined)}
+          onBlur={() => pick(undefined)}
+        />
+      </div>
+    </figure>
+  );
+}

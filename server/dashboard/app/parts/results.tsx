@@ -1,0 +1,84 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Change, Result } from "../../../../lib/pipeline/change.ts";
+import { statusOf, useOnce } from "../api.ts";
+import { counted, grouped, number } from "../format.ts";
+import { href } from "../route.ts";
+import { Diff } from "./diff.tsx";
+import { Badge, Findings } from "./labels.tsx";
+import { Card, Notice, useFirst } from "./layout.tsx";
+import { Loaded } from "./loaded.tsx";
+
+const OPEN_AT_FIRST = 5;
+const OUTCOMES = { "not-written": "not written", unknown: "may have been written" };
+
+const isNotable = ({ action, warnings }: Result): boolean => action !== "unchanged" || warnings.length > 0;
+
+/** What a change does to each definition, those that it alters first. A diff is fetched when it is opened. */
+export function Results({ change }: { change: Change }): VNode {
+  const sorted = change.results.toSorted((a, b) => Number(isNotable(b)) - Number(isNotable(a)));
+  const [shown, more] = useFirst(sorted, 25);
+  const totals = grouped(sorted, ({ action }) => action).map(([action, all]) => `${number(all.length)} ${action}`);
+  return (
+    <Card title="Definitions" aside={<span class="muted">{totals.join(" · ")}</span>}>
+      {shown.map((result, i) => (
+        <Outcome key={result.id} change={change} result={result} startsOpen={i < OPEN_AT_FIRST && isNotable(result)} />
+      ))}
+      {more}
+    </Card>
+  );
+}
+
+function Outcome({ change, result, startsOpen }: { change: Change; result: Result; startsOpen: boolean }): VNode {
+  const [isOpen, setOpen] = useState(startsOpen);
+  const { id, action, outcome, warnings } = result;
+  return (
+    <details class="result" open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <b>{id}</b> <Badge word={action} />
+        {action !== "unchanged" && outcome !== "written" && !change.dryRun && (
+          <Badge word={OUTCOMES[outcome]} tone={outcome === "unknown" ? "warn" : "plain"} />
+        )}
+        {warnings.length > 0 && <Badge word={counted(warnings.length, "warning")} tone="warn" />}
+      </summary>
+      {isOpen && <Details change={change} result={result} />}
+    </details>
+  );
+}
+
+function Details({ change: { target, dryRun }, result }: { change: Change; result: Result }): VNode {
+  const { id, action, outcome, revision, warnings, mutations, patch, diff } = result;
+  const policies = [...new Set(mutations.map(({ policy }) => policy))];
+  const isRecorded = outcome === "written" && patch.length > 0 && !dryRun;
+  return (
+    <>
+      {warnings.length > 0 && (
+        <Notice tone="warn" title={counted(warnings.length, "warning")}>
+          <Findings items={warnings} under={id} />
+        </Notice>
+      )}
+      {isRecorded ? (
+        <RecordedDiff target={target} result={result} />
+      ) : action === "update" && patch.length === 0 && !diff ? (
+        <p class="muted padded">The definition is as it was. The live one differed from it.</p>
+      ) : (
+        <Diff of={diff ?? patch} />
+      )}
+      {!dryRun && (policies.length > 0 || revision > 0) && (
+        <footer class="padded">
+          {policies.length > 0 && <small>Policies: {policies.join(", ")}</small>}
+          {revision > 0 && (
+            <a href={href("definition", { target, id, tab: "history", revision })}>Revision {revision} in history</a>
+          )}
+        </footer>
+      )}
+    </>
+  );
+}
+
+function RecordedDiff({ target, result: { id, revision, patch } }: { target: string; result: Result }): VNode {
+  const comparison = useOnce("compare", { target, id, to: revision });
+  // Old revisions are not kept for ever, but the change still has its patch.
+  if (statusOf(comparison.error) === 404) return <Diff of={patch} />;
+  return <Loaded query={comparison}>{({ diff }) => <Diff of={diff} />}</Loaded>;
+}

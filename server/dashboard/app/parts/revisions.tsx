@@ -1,0 +1,96 @@
+import { useQuery } from "@tanstack/preact-query";
+import { Undo2 } from "lucide-preact";
+import type { VNode } from "preact";
+import type { Revision, Selection } from "../../../../backend/backend.ts";
+import { call } from "../api.ts";
+import { go, href, useRoute } from "../route.ts";
+import { Action, Checkbox } from "./action.tsx";
+import { Badge, ChangeLink, Findings, Time } from "./labels.tsx";
+import { Card, Notice, useFirst } from "./layout.tsx";
+import { Loaded } from "./loaded.tsx";
+import { Results } from "./results.tsx";
+
+/** A definition's or a group's, newest first. */
+export function Revisions({ revisions, chosen }: { revisions: Omit<Revision, "patch">[]; chosen: number }): VNode {
+  const { page, query } = useRoute();
+  const [shown, more] = useFirst(revisions.toReversed(), 10);
+  return (
+    <Card title="Revisions">
+      <ol class="rows">
+        {shown.map(({ revision, action, actor, time, change }, i) => (
+          <li key={revision} class={revision === chosen ? "chosen" : undefined}>
+            <div class="lead">
+              <a href={href(page, { ...query, revision, from: undefined })} aria-current={revision === chosen}>
+                Revision {revision}
+              </a>
+              <small>
+                {action} by {actor} · <Time time={time} />
+              </small>
+              <ChangeLink id={change} />
+            </div>
+            {i === 0 && <Badge word="current" />}
+          </li>
+        ))}
+      </ol>
+      {more}
+    </Card>
+  );
+}
+
+export function Rollback({
+  selection,
+  name,
+  revision,
+}: {
+  selection: Selection;
+  name: string;
+  revision: number;
+}): VNode {
+  const request = { ...selection, toRevision: revision };
+  const run = async (form: FormData): Promise<void> => {
+    const { id } = await call("rollback", { ...request, allowDestroy: form.has("destroy") || undefined });
+    go("change", { id });
+  };
+  return (
+    <Action
+      label="Roll back"
+      icon={Undo2}
+      look="primary"
+      operation="rollback"
+      question={`Roll ${name} back to revision ${revision}?`}
+      run={run}
+    >
+      <p>
+        The source of revision {revision} is deployed again as a new change, under the current policies. This is what it
+        would do now:
+      </p>
+      <Plan request={request} />
+      {selection.group !== undefined && (
+        <Checkbox name="destroy">Allow it to delete most of the group, or a Namespace, CRD or volume claim</Checkbox>
+      )}
+    </Action>
+  );
+}
+
+function Plan({ request }: { request: Selection & { toRevision: number } }): VNode {
+  const plan = useQuery({
+    queryKey: ["rollback", request],
+    // With consent, so that the deletions which need it are there to be seen before it is given.
+    queryFn: () => call("rollback", { ...request, dryRun: true, allowDestroy: true }),
+    refetchOnWindowFocus: false,
+    gcTime: 0,
+  });
+  return (
+    <Loaded query={plan}>
+      {(change) =>
+        change.errors.length > 0 ? (
+          <Notice tone="warn" title="It would not deploy as things stand">
+            <Findings items={change.errors} />
+          </Notice>
+        ) : (
+          <Results change={change} />
+        )
+      }
+    </Loaded>
+  );
+}

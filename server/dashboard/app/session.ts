@@ -1,0 +1,35 @@
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import { type Operation, ROUTES } from "../../../backend/api/routes.ts";
+import type { Whoami } from "../../service.ts";
+import { request } from "./api.ts";
+import { forgetToken } from "./token.ts";
+
+/** Each may do all that those before it may. */
+const ROLES: readonly (Whoami["role"] | undefined)[] = ["reader", "publisher", "admin"];
+
+export const Session = createContext<Whoami | undefined>(undefined);
+
+/** The server decides. This only keeps the page from offering what would be refused. */
+export function useMay(operation: Operation): boolean {
+  return ROLES.indexOf(useContext(Session)?.role) >= ROLES.indexOf(ROUTES[operation].role);
+}
+
+export function isLimited({ targets, namespaces }: Whoami): boolean {
+  return Boolean(targets ?? namespaces);
+}
+
+/** Also gets the cookie that Bull Board goes by. */
+export async function openSession(): Promise<Whoami> {
+  const me = await request<Whoami>("GET", "/v1/whoami");
+  if (me.tokensInUse) await request("POST", "/dashboard/pass");
+  return me;
+}
+
+/** The reload leaves nothing of what the token could see. */
+export async function signOut(): Promise<void> {
+  const returned = request("DELETE", "/dashboard/pass");
+  forgetToken();
+  await returned.catch(() => {});
+  location.reload();
+}

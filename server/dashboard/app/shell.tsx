@@ -1,0 +1,189 @@
+import { Activity, ArrowRightLeft, Compass, FileCode, Layers, LogOut, MailWarning, ShieldCheck } from "lucide-preact";
+import type { FunctionComponent, VNode } from "preact";
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import type { Whoami } from "../../service.ts";
+import { statusOf, useOverview } from "./api.ts";
+import { clock, number } from "./format.ts";
+import { ChangePage } from "./pages/change.tsx";
+import { ChangesPage } from "./pages/changes.tsx";
+import { DeadLettersPage } from "./pages/dead-letters.tsx";
+import { DefinitionPage } from "./pages/definition.tsx";
+import { DefinitionsPage } from "./pages/definitions.tsx";
+import { GroupPage } from "./pages/group.tsx";
+import { OverviewPage } from "./pages/overview.tsx";
+import { PoliciesPage } from "./pages/policies.tsx";
+import { Brand, Card, Empty, Header, Notice } from "./parts/layout.tsx";
+import { Failure } from "./parts/loaded.tsx";
+import { href, type PageProps, useRoute } from "./route.ts";
+import { isLimited, signOut } from "./session.ts";
+import { ThemeSwitch } from "./theme.tsx";
+
+const SECTIONS = [
+  { section: "", label: "Overview", icon: Activity },
+  { section: "changes", label: "Changes", icon: ArrowRightLeft },
+  { section: "definitions", label: "Definitions", icon: FileCode },
+  { section: "policies", label: "Policies", icon: ShieldCheck },
+  { section: "dead-letters", label: "Dead letters", icon: MailWarning },
+];
+
+const PAGES = new Map<string, [Page: FunctionComponent<PageProps>, section?: string]>([
+  ["", [OverviewPage]],
+  ["changes", [ChangesPage]],
+  ["change", [ChangePage, "changes"]],
+  ["definitions", [DefinitionsPage]],
+  ["definition", [DefinitionPage, "definitions"]],
+  ["group", [GroupPage, "definitions"]],
+  ["policies", [PoliciesPage]],
+  ["dead-letters", [DeadLettersPage]],
+]);
+
+export function Shell({ me }: { me: Whoami }): VNode {
+  const { page, query } = useRoute();
+  const [Page, section = page] = PAGES.get(page) ?? [NoSuchPage];
+  const main = useRef<HTMLElement>(null);
+  // Filters and tabs stay within a view. Going to another starts at its top, for the keyboard too.
+  const view = `${page} ${query.id}`;
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+    main.current?.focus({ preventScroll: true });
+  }, [view, query.cursor]);
+  useSearchKey();
+  return (
+    <div class="shell">
+      <header class="sidebar">
+        <button type="button" class="skip" onClick={() => main.current?.focus()}>
+          Skip to content
+        </button>
+        <Brand />
+        <Sections current={section} me={me} />
+        <Account me={me} />
+      </header>
+      <main ref={main} tabIndex={-1}>
+        <Trouble />
+        <Contained key={view}>{location.pathname === "/" ? <Page query={query} /> : <BoardGate me={me} />}</Contained>
+      </main>
+    </div>
+  );
+}
+
+function useSearchKey(): void {
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent): void => {
+      const search = document.querySelector<HTMLElement>("[type=search]");
+      if (event.key !== "/" || !search || document.activeElement?.matches("input, select")) return;
+      event.preventDefault();
+      search.focus();
+    };
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, []);
+}
+
+function Sections({ current, me }: { current: string; me: Whoami }): VNode {
+  const deadLetters = useOverview().data?.stages.reduce((sum, stage) => sum + stage.deadLetters, 0) ?? 0;
+  return (
+    <nav class="sections" aria-label="Sections">
+      {SECTIONS.map(({ section, label, icon: Icon }) => (
+        <a key={section} href={href(section)} aria-current={section === current ? "page" : undefined}>
+          <Icon /> {label}
+          {/* The count covers every target, so it would promise a limited token more than it can open. */}
+          {section === "dead-letters" && deadLetters > 0 && !isLimited(me) && (
+            <span class="count">{number(deadLetters)}</span>
+          )}
+        </a>
+      ))}
+      {!isLimited(me) && (
+        <a href="/queues/">
+          <Layers /> Queues
+        </a>
+      )}
+    </nav>
+  );
+}
+
+function Account({ me: { name, role, targets = [], namespaces = [], tokensInUse } }: { me: Whoami }): VNode {
+  const limits = [...targets, ...namespaces].join(", ");
+  return (
+    <div class="account">
+      <p>
+        <b>{tokensInUse ? name : "Local access"}</b>
+        <small>{tokensInUse ? `${role}${limits && ` of ${limits}`}` : "No tokens in use"}</small>
+      </p>
+      <ThemeSwitch />
+      {tokensInUse && (
+        <button type="button" title="Sign out" onClick={signOut}>
+          <LogOut />
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** On every page, since none is to be trusted while the server, Redis or the workers are gone. */
+function Trouble(): VNode | null {
+  const { data, error, dataUpdatedAt } = useOverview();
+  if (error) {
+    return (
+      <Notice
+        tone="bad"
+        title={statusOf(error) === 503 ? "The server cannot reach Redis" : "The server is out of reach"}
+      >
+        <p>
+          {data && `This shows how things stood at ${clock(dataUpdatedAt, true)}. `}
+          The page keeps trying.
+        </p>
+        <small>{error.message}</small>
+      </Notice>
+    );
+  }
+  const unserved = data?.stages.filter(({ workers }) => workers === 0).map(({ stage }) => stage) ?? [];
+  if (unserved.length === 0) return null;
+  const isAll = unserved.length === data?.stages.length;
+  return (
+    <Notice tone="bad" title={isAll ? "No workers are running" : `No worker runs ${unserved.join(", ")}`}>
+      <p>
+        Changes wait, and none is lost. Start one with{" "}
+        <code>speclane worker{isAll ? "" : ` --stages ${unserved.join()}`}</code>.
+      </p>
+    </Notice>
+  );
+}
+
+/** A page that cannot be drawn must not take the navigation with it. */
+function Contained({ children }: { children: VNode }): VNode {
+  const [error] = useErrorBoundary(reportError);
+  return error ? <Failure title="This page could not be shown" error={error} /> : children;
+}
+
+function NoSuchPage(): VNode {
+  return (
+    <>
+      <Header title="Not found" />
+      <Card>
+        <Empty icon={Compass} title="There is no such page">
+          Check the address, or go to the <a href={href("")}>overview</a>.
+        </Empty>
+      </Card>
+    </>
+  );
+}
+
+/** The server answers with this page in Bull Board's place when a browser comes there without a pass. */
+function BoardGate({ me }: { me: Whoami }): VNode {
+  return (
+    <>
+      <Header title="Queues" />
+      <Card>
+        {isLimited(me) ? (
+          <Empty icon={Layers} title="Not for this token">
+            The queues hold the jobs of every target and namespace, and this token is limited to some.
+          </Empty>
+        ) : (
+          <Empty icon={Layers} title="You are signed in">
+            <a href={location.origin + location.pathname + location.search}>Continue to the queues</a>
+          </Empty>
+        )}
+      </Card>
+    </>
+  );
+}

@@ -1,0 +1,98 @@
+import { createBullBoard } from "@bull-board/api";
+import { BullMQAdapter } from "@bull-board/api/bullMQAdapter";
+import { FastifyAdapter } from "@bull-board/fastify";
+import { Job, type JobType, type Queue } from "bullmq";
+import Fastify, { type FastifyInstance } from "fastify";
+import { STAGES } from "../../lib/pipeline/change.ts";
+import type { Services } from "../../queues/services.ts";
+import { BOARD_PATH } from "./pass.ts";
+
+const FOREIGN_LINKS = /<link [^>]*href="https?:[^>]*>/g;
+/** The id of a job that speclane made starts with its change's. */
+const CHANGE_IN_JOB_ID = /^c-[a-z0-9]+/;
+const MOST_JOBS_A_PAGE = 300;
+
+/** An app of its own that listens nowhere. It is reached only through the routes that guard it. */
+export function buildBoard({ queues, store }: Services): FastifyInstance {
+  const serverAdapter = new FastifyAdapter().setBasePath(BOARD_PATH);
+  createBullBoard({
+    serverAdapter,
+    queues: [...STAGES.map((stage) => queues.stage(stage)), ...STAGES.map((stage) => queues.deadLetters(stage))].map(
+      (queue) => new DiscreetAdapter(queue, store),
+    ),
+    options: {
+      uiConfig: {
+        boardTitle: "speclane queues",
+        boardLogo: { path: "/dashboard/icon.svg" },
+        miscLinks: [{ text: "Back to speclane", url: "/" }],
+        hideDocsLink: true,
+        hideRedisDetails: true,
+        // It would warn that nothing works on the dead letters, which is by design.
+        showWorkers: false,
+      },
+    },
+  });
+  const app = Fastify();
+  app.addHook("onSend", async (_, reply, payload) => {
+    const isPage = String(reply.getHeader("content-type")).startsWith("text/html");
+    return isPage ? String(payload).replace(FOREIGN_LINKS, "") : payload;
+  });
+  app.register(serverAdapter.registerPlugin(), { prefix: BOARD_PATH });
+  return app;
+}
+
+/**
+ * Shows a job's id, times and change, and never reads the rest. Whatever a publisher wrote (data, name, options, logs,
+ * a scheduler's template, a flow's children) may hold secrets, and the data may be huge, or no JSON at all.
+ */
+class DiscreetAdapter extends BullMQAdapter {
+  readonly #queue: Queue;
+  readonly #store: Services["store"];
+
+  constructor(queue: Queue, store: Services["store"]) {
+    super(queue, {
+      readOnlyMode: true,
+      externalJobUrl: ({ data: { change } }) => ({
+        displayText: "Open in speclane",
+        href: change ? `/#/change?id=${encodeURIComponent(change)}` : "/",
+      }),
+    });
+    this.#queue = queue;
+    this.#store = store;
+  }
+
+  override async getJob(id: string): Promise<Job | undefined> {
+    const fields = ["timestamp", "processedOn", "finishedOn", "delay", "atm", "admittedAs"];
+    const [timestamp, processedOn, finishedOn, delay, attempts, admittedAs] = await this.#store.keys.redis.hmget(
+      this.#queue.toKey(id),
+      ...fields,
+    );
+    if (!timestamp) return undefined;
+    const change = admittedAs ?? (this.#queue.name === "intake" ? undefined : CHANGE_IN_JOB_ID.exec(id)?.[0]);
+    const data = change ? { change } : { hidden: "not admitted yet" };
+    const options = { timestamp: Number(timestamp), delay: Number(delay) };
+    return Object.assign(new Job(this.#queue, this.#queue.name, data, options, id), {
+      processedOn: Number(processedOn) || undefined,
+      finishedOn: Number(finishedOn) || undefined,
+      attemptsMade: Number(attempts),
+    });
+  }
+
+  override async getJobs(states: Parameters<BullMQAdapter["getJobs"]>[0], start = 0, end = 0): Promise<Job[]> {
+    const last = start + Math.min(Math.max(0, end - start), MOST_JOBS_A_PAGE);
+    const ids = await this.#queue.getRanges(states as JobType[], start, last);
+    return (await Promise.all(ids.map((id) => this.getJob(id)))).filter((job) => job !== undefined);
+  }
+
+  override async getJobLogs(): Promise<string[]> {
+    return [];
+  }
+
+  override async getJobSchedulers(): Promise<[]> {
+    return [];
+  }
+
+  override async getFlowProducer(): Promise<null> {
+    return null;
+  }
+}

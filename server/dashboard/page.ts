@@ -1,0 +1,63 @@
+import { createHash } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import type { FastifyReply } from "fastify";
+import { HttpError } from "../errors.ts";
+
+const ASSET_TYPES = new Map([
+  ["app.js", "text/javascript; charset=utf-8"],
+  ["app.css", "text/css; charset=utf-8"],
+  ["icon.svg", "image/svg+xml"],
+]);
+
+/** What no page may do: load from elsewhere, run inline script, post a form, or sit in another site's frame. */
+export function pageHeaders(...directives: string[]): Record<string, string> {
+  const always = ["default-src 'none'", "script-src 'self'", "connect-src 'self'", "form-action 'none'"];
+  return {
+    "content-security-policy": [...always, "frame-ancestors 'none'", ...directives].join("; "),
+    "cross-origin-opener-policy": "same-origin",
+    "referrer-policy": "same-origin",
+  };
+}
+
+const HEADERS = pageHeaders(
+  "style-src 'self'",
+  "img-src 'self'",
+  "base-uri 'none'",
+  "require-trusted-types-for 'script'",
+);
+
+export function sendPage(reply: FastifyReply): FastifyReply {
+  return reply
+    .headers(HEADERS)
+    .type("text/html; charset=utf-8")
+    .send(`<!doctype html>
+<html lang="en" data-tokens="${reply.server.tokens.inUse}">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>speclane</title>
+<link rel="icon" href="/dashboard/icon.svg">
+<link rel="stylesheet" href="/dashboard/app.css">
+<script type="module" src="/dashboard/app.js"></script>
+</head>
+<body><noscript>The speclane dashboard needs JavaScript.</noscript></body>
+</html>
+`);
+}
+
+/** A browser keeps its copy and asks each time whether it is current, so an upgrade shows at the next load. */
+export async function sendAsset(reply: FastifyReply, name: string): Promise<FastifyReply> {
+  const type = ASSET_TYPES.get(name);
+  if (type === undefined) throw new HttpError(404, "not-found", "the dashboard has no such file");
+  const content = await readBuilt(name).catch(() => {
+    throw new HttpError(500, "unavailable", "the dashboard has not been built; run: npm run build");
+  });
+  const etag = `"${createHash("sha256").update(content).digest("base64url")}"`;
+  reply.headers({ etag, "cache-control": "no-cache" }).type(type);
+  return reply.request.headers["if-none-match"]?.includes(etag) ? reply.code(304).send() : reply.send(content);
+}
+
+async function readBuilt(name: string): Promise<Buffer> {
+  return readFile(createRequire(import.meta.url).resolve(`#dashboard/${name}`));
+}
