@@ -1,17 +1,21 @@
 import { type Fault, refuseIfAny, SpeclaneError } from "../lib/definitions/errors.ts";
-import { reachFaults } from "../lib/pipeline/access.ts";
+import { groupReachFaults } from "../lib/pipeline/access.ts";
 import type { Result } from "../lib/pipeline/change.ts";
 import { adoptionFaults, type Deletions, destructionFaults, isLive } from "../lib/pipeline/groups.ts";
 import { mapPaced, placed } from "../lib/pipeline/pace.ts";
 import { type Candidate, decide } from "../lib/pipeline/plan.ts";
+import { noticeOf } from "../lib/pipeline/reapply/notices.ts";
 import { resultOf, scrubbed } from "../lib/pipeline/results.ts";
 import type { Header, Stored } from "../lib/pipeline/work.ts";
 import { platformOf } from "../lib/platforms/registry.ts";
 import { diff, maskPatch } from "../lib/resolve/diff.ts";
 import { readableDiff } from "../lib/resolve/readable-diff.ts";
 import type { Finding } from "../lib/targets/target.ts";
+import { findingByRevision } from "../lib/targets/webhook.ts";
 import { overtakenFaults } from "../queues/dead-letters.ts";
 import type { Services } from "../queues/services.ts";
+import { BLIND_WARNING, loadVisible } from "./blind.ts";
+import { nestingFaults } from "./nesting.ts";
 import { stepOf } from "./steps.ts";
 import type { Drafted, Plan, Turn } from "./turn.ts";
 
@@ -20,18 +24,22 @@ export async function resolve(
   services: Services,
   { header, work }: Turn<Drafted>,
 ): Promise<{ work: Plan; results: Result[] }> {
-  const { store, masker } = services;
+  const { masker } = services;
   const platform = platformOf(header.platform);
   const deletions = await deletionsOf(services, header, work);
   const items = [...work.drafts.map((draft) => ({ id: draft.id, draft })), ...deletions.ids.map((id) => ({ id }))];
-  const stored = await store.definitions.load(
-    header.target,
+  const stored = await loadVisible(
+    services,
+    header,
     items.map(({ id }) => id),
   );
   refuseIfAny(guardFaults(header, items, deletions, stored));
+  const added = work.drafts.filter(({ id }) => !isLive(stored.get(id)?.head));
+  refuseIfAny(await nestingFaults(services.store.definitions, header, added));
 
   const candidates = items.map((item): Candidate => ({ ...item, stored: stored.get(item.id) }));
-  const inspected = await inspect(services, header, candidates);
+  const findings = await inspect(services, header, candidates);
+  const inspected = findings.filter(({ finding }) => !isLeftMissing(header, finding));
   const decided = await mapPaced(inspected, ({ candidate, finding }) => {
     const planned = decide(platform, header, candidate, finding);
     const result = resultOf(planned, masker);
@@ -41,7 +49,16 @@ export async function resolve(
     return { planned, result: { ...result, livePatch, diff: readableDiff(live, expected, masker) } };
   });
   const plan = decided.map(({ planned }) => planned);
-  return { work: { plan, warnings: work.warnings }, results: decided.map(({ result }) => result) };
+  const missing = findings
+    .filter(({ finding }) => isLeftMissing(header, finding))
+    .map(({ candidate }) => noticeOf("missing-on-target", candidate.id));
+  const warnings = work.warnings.concat(missing, header.blind ? [BLIND_WARNING] : []);
+  return { work: { plan, warnings }, results: decided.map(({ result }) => result) };
+}
+
+/** Someone took it off the target, perhaps for good reason, and a new policy is no reason to bring it back. */
+function isLeftMissing({ mode }: Header, { action }: Finding): boolean {
+  return mode === "reapply" && action === "create";
 }
 
 async function deletionsOf({ store }: Services, header: Header, { drafts, deletions }: Drafted): Promise<Deletions> {
@@ -68,10 +85,9 @@ function guardFaults(
   stored: ReadonlyMap<string, Stored>,
 ): Fault[] {
   const platform = platformOf(header.platform);
-  // A token must not learn the names of what it may not see, so this goes first and names nothing.
-  if (reachFaults(platform, header.limitedTo, items).length > 0) {
-    return [{ code: "forbidden", message: `group ${header.group} has members outside this token's namespaces` }];
-  }
+  // This goes first, as the other faults name definitions.
+  const outside = groupReachFaults(platform, header, items);
+  if (outside.length > 0) return outside;
   const unknown = header.afterLateWrite ? [] : deletions.ids.filter((id) => !isLive(stored.get(id)?.head));
   const heads = new Map([...stored].map(([id, { head }]) => [id, head]));
   return [
@@ -94,10 +110,9 @@ async function inspect(
     stepOf(header, { id, draft, previous: stored?.current?.rendered, memo: stored?.head.memo }),
   );
   const target = await targets.open(header.target);
-  const findings = await target.inspect(steps, {
-    detailed: header.dryRun === true,
-    unknownFields: header.unknownFields,
-  });
+  const findings = header.blind
+    ? steps.map((step) => findingByRevision(step, true))
+    : await target.inspect(steps, { detailed: header.dryRun === true, unknownFields: header.unknownFields });
   const faults: Fault[] = [];
   const inspected = candidates.map((candidate, i) => {
     const finding = findings[i];
@@ -105,7 +120,7 @@ async function inspect(
     const quotable = [candidate.draft?.definition ?? {}, steps[i]?.previous ?? {}, finding.live ?? {}];
     const place = { id: candidate.id, index: candidate.draft?.index };
     // An import writes nothing, so what the target would refuse does not matter to it.
-    if (header.mode !== "import")
+    if (header.mode !== "import" && !isLeftMissing(header, finding))
       faults.push(...scrubbed(finding.faults, quotable, masker).map((fault) => placed(fault, place)));
     return { candidate, finding: { ...finding, warnings: scrubbed(finding.warnings, quotable, masker) } };
   });

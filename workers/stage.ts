@@ -80,7 +80,9 @@ async function attempt(context: Attempt): Promise<void> {
     if (error instanceof Fenced || isRedisFailure(error, store.keys.redis)) throw error;
     const { faults, retry } = failureOf(error, claim.work, masker);
     const { retries } = config.stages[stage];
-    if (!retry || claim.attempt >= retries.attempts) return giveUp(context, faults);
+    if (!retry) return giveUp(context, faults);
+    // Whatever stood in the way, such as a lock, might have passed, so the change itself was not at fault.
+    if (claim.attempt >= retries.attempts) return giveUp(context, faults, "failed");
 
     const delayMs = backoffMs(retries, claim.attempt, retry.afterMs);
     await queues.enqueue(await store.claims.postpone(claim, faults, delayMs));
@@ -111,13 +113,13 @@ async function work(context: Attempt): Promise<Ticket[]> {
   }
 }
 
-async function giveUp(context: Attempt, faults: readonly Fault[]): Promise<void> {
+async function giveUp(context: Attempt, faults: readonly Fault[], state?: "failed"): Promise<void> {
   const { services, stage, claim } = context;
   const ending =
     stage === "dispatch"
       ? await abandonDispatch(services, claim as Claim<Plan>, faults)
       : endingBeforeDispatch(faults, claim.header.dryRun);
-  await services.queues.enqueue(await finish(context, ending));
+  await services.queues.enqueue(await finish(context, { ...ending, state: state ?? ending.state }));
   await listDeadLetters(services);
 }
 

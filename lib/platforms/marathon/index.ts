@@ -28,7 +28,8 @@ export const marathon: Platform = {
     name: lastSegment(id),
     group: parentOf(id),
     lane: id,
-    needs: [],
+    // No app may take the id of one of its groups meanwhile.
+    needs: enclosingGroups(id).slice(0, -1),
     wave: 0,
     runsOnce: false,
   }),
