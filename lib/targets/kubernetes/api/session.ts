@@ -30,7 +30,7 @@ export async function openSession(access: Access, timeoutMs: number): Promise<Se
   const tls = { secureContext: secureContext(ca, credential), rejectUnauthorized: !insecure };
   return {
     headers: { ...access.headers, ...(credential.token && { authorization: `Bearer ${credential.token}` }) },
-    connection: { agent, ...tls, ...(serverName && expecting(serverName)) },
+    connection: { agent, ...tls, ...expecting(serverName ?? hostOf(access.server)) },
     // A credential that comes with little time left is still used for a moment, not fetched anew for every call.
     renewAt: Math.max(credential.expires - RENEW_AHEAD_MS, Math.min(credential.expires, Date.now() + 1000)),
     close() {
@@ -55,6 +55,9 @@ function secureContext(ca: string | undefined, { cert, key }: Credential): Secur
   }
 }
 
+const hostOf = (server: string): string => new URL(server).hostname.replace(/^\[|\]$/g, "");
+
+/** Spelled out, because through a tunnel Node would hold the certificate of an IP address against `localhost`. */
 function expecting(name: string): https.RequestOptions {
   return {
     servername: isIP(name) ? "" : name,

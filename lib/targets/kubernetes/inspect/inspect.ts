@@ -101,7 +101,10 @@ class Inspector {
       const faults = isAtRisk(subject) ? discards.get(subject.step.id) : [];
       const tryCreate = async (): Promise<Trial> => ({ faults: faults ?? [], warnings: [] });
       const { finding } = await examine(subject, { detailed: this.#detailed, listed: null, tryCreate });
-      const handover: Handover = { unknownFields: this.#unknownFields, ...(faults && { direct: ABSENT }) };
+      const handover: Handover = {
+        unknownFields: this.#unknownFields,
+        ...(faults ? { direct: ABSENT } : { deferred: true }),
+      };
       this.#examined.set(subject.step.id, { finding: { ...finding, handover } });
     });
   }

@@ -1,8 +1,9 @@
 import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
-import { valueAt, withValue } from "../../../definitions/path.ts";
-import { objectOr, stringsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
+import { type Path, valueAt, withValue } from "../../../definitions/path.ts";
+import { kindOf } from "../../../platforms/kubernetes/ids.ts";
+import { objectOr, objectsIn, stringsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
 import { fieldAt, isUnder, partsOf, type Tree, treeOf } from "../ownership/fields.ts";
-import { type Manager, managersOf } from "../ownership/managers.ts";
+import { type Manager, managersOf, UNTRACKED } from "../ownership/managers.ts";
 import { assignedPaths, podSpecPath, toolCopies, withoutPaths, withoutServerMetadata } from "./assigned.ts";
 import { withoutDefaults, withoutSchemaDefaults } from "./defaults.ts";
 import { metadataOf } from "./metadata.ts";
@@ -24,7 +25,15 @@ export function asAuthored(live: JsonObject, manualManagers: readonly string[], 
   const finalizers = stringsIn(metadata.finalizers).filter((finalizer) => !finalizer.startsWith("kubernetes.io/"));
   object = withValue(object, ["metadata", "finalizers"], finalizers.length > 0 ? finalizers : undefined);
   object = withoutPaths(object, [...assignedPaths(live), ...toolCopies(live), ["metadata", "ownerReferences"]]);
+  if (!isTracked || authors.some(({ entry }) => entry.manager === UNTRACKED))
+    object = withoutPaths(object, nodePorts(object));
   return withoutEmptyMaps(schema ? objectOr(withoutSchemaDefaults(object, schema)) : withoutDefaults(object));
+}
+
+/** Where nothing tells who chose these, it most likely was the server. */
+function nodePorts(object: JsonObject): Path[] {
+  const ports = kindOf(object) === "Service" ? objectsIn(valueAt(object, ["spec", "ports"])) : [];
+  return ports.map((_, index) => ["spec", "ports", index, "nodePort"]);
 }
 
 /** People, and deploying tools such as Helm: those who wrote more than metadata. If there are none, whoever made it. */

@@ -31,8 +31,9 @@ export function discardedPaths(sent: Json, stored: Json | undefined, path: Path 
   const found: Path[][] = [];
   for (const [name, value] of Object.entries(sent)) {
     const kept = own(stored, name);
-    if (kept === undefined) {
-      if (wouldShow(name, value)) found.push([[...path, name]]);
+    // A count that is switched off comes back as 0.
+    if (kept === undefined || kept === 0) {
+      if (value !== kept && wouldShow(name, value)) found.push([[...path, name]]);
     } else if (typeof value === "object") found.push(discardedPaths(value, kept, [...path, name]));
   }
   return found.flat();

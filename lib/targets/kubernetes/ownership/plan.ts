@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../../definitions/json.ts";
 import { stringAt, valueAt } from "../../../definitions/path.ts";
+import { kindOf } from "../../../platforms/kubernetes/ids.ts";
 import type { Step } from "../../target.ts";
 import type { Address } from "../api/discovery.ts";
 import { assignedPaths, podSpecPath, toolCopies } from "../objects/assigned.ts";
@@ -64,6 +65,8 @@ function handEdits({ step, live, managers, sent }: Situation): Field[] {
   if (step.mode === "merge") return [];
   const inBaseline = baselineOf(step);
   const spared = [...assignedPaths(live), ...(step.mode === "repair" ? toolCopies(live) : [])];
+  // Taken away, it would be allocated anew by older servers, and kept by newer ones.
+  const isNodePort = (field: Field): boolean => kindOf(live) === "Service" && field.endsWith(fieldAt(["nodePort"]));
   // Among fields of unknown origin, these are most likely a controller's.
   const untracked = [...spared, ["metadata", "finalizers"], ["metadata", "ownerReferences"]];
   return managers
@@ -71,7 +74,7 @@ function handEdits({ step, live, managers, sent }: Situation): Field[] {
     .flatMap(({ entry, fields }) => {
       const safe = new Set((entry.manager === UNTRACKED ? untracked : spared).map(fieldAt));
       const isEdit = (field: Field): boolean => step.mode === "replace" || !(sent.has(field) || inBaseline(field));
-      return [...fields].filter((field) => !isUnder(field, safe) && isEdit(field));
+      return [...fields].filter((field) => !isUnder(field, safe) && !isNodePort(field) && isEdit(field));
     });
 }
 
