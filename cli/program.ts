@@ -14,8 +14,7 @@ export interface Parsed {
   stop?: Exit | SpeclaneError;
 }
 
-const ABOUT = `Fits definitions to the version that their target runs, applies policies by priority,
-and deploys the difference.`;
+const ABOUT = "Fits definitions to their target's version, applies policies by priority, and deploys the difference.";
 
 const FOOTER = `
 Examples:
@@ -23,19 +22,16 @@ Examples:
   speclane diff -f manifests/ --group shop --replace
   speclane apply -f manifests/ --group shop --replace
 
-With neither --server nor --redis, a command runs the whole pipeline itself, on a private Redis.
-Exit codes: 0 done, 1 diff or drift found a difference, 2 rejected, 3 any other failure.`;
+With neither --server nor --redis, a command runs the whole pipeline itself.
+Exit codes: 0 done, 1 a difference was found, 2 rejected, 3 any other failure.
+Each command has its own help, as in: speclane apply --help`;
 
 /** Reads the command line against the table, and tells the terminal which format was asked for. It runs nothing. */
 export function parse(argv: string[], terminal: Terminal): Parsed {
   const parsed: Parsed = { args: [], options: {} as never };
   const program = buildProgram(parsed, terminal);
   try {
-    // kubectl takes `-o=json`, which commander would read as the value `=json`.
-    program.parse(
-      argv.map((word) => word.replace(/^(-[fno])=(?=.)/, "$1")),
-      { from: "user" },
-    );
+    program.parse(respelled(argv), { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     parsed.stop = error.exitCode === 0 ? EXIT.done : refusalOf(error, parsed.command);
@@ -47,9 +43,15 @@ export function parse(argv: string[], terminal: Terminal): Parsed {
   return { ...parsed, stop: EXIT.done };
 }
 
+/** As kubectl does, it takes `help dlq list`, and `-o=json`, which commander would read as the value `=json`. */
+function respelled(argv: string[]): string[] {
+  const words = argv[0] === "help" ? [...argv.slice(1), "--help"] : argv;
+  return words.map((word) => word.replace(/^(-[fno])=(?=.)/, "$1"));
+}
+
 function buildProgram(parsed: Parsed, terminal: Terminal): Command {
   const program = new Command("speclane")
-    .description(ABOUT.replaceAll("\n", " "))
+    .description(ABOUT)
     .exitOverride()
     .helpOption("-h, --help", "show help and examples")
     .helpCommand(false)
@@ -57,11 +59,10 @@ function buildProgram(parsed: Parsed, terminal: Terminal): Command {
     .configureOutput({
       outputError: () => {},
       // Commander answers a line that names no command with help, also when it only asks for the version.
-      writeErr: (help) => program.opts().version || terminal.note(...help.split("\n")),
+      writeErr: (help) => program.opts().version || terminal.note(...help.trimEnd().split("\n")),
     })
     .addHelpText("after", FOOTER);
   for (const flag of GLOBAL_FLAGS) program.addOption(flag);
-  program.commandsGroup("Help:").helpCommand("help [command]", "show a command's flags and examples");
 
   const built = new Map([["", program]]);
   for (const entry of COMMANDS) {
@@ -69,7 +70,7 @@ function buildProgram(parsed: Parsed, terminal: Terminal): Command {
     const parent = built.get(words.slice(0, -1).join(" ")) ?? program;
     const command = parent.command(words.at(-1) ?? "");
     built.set(entry.name, command);
-    describe(command, entry);
+    describe(command.helpCommand(false), entry);
     parent.hook("preSubcommand", (_, chosen) => {
       if (chosen === command) parsed.command = entry;
     });
@@ -90,7 +91,7 @@ function describe(command: Command, { heading, summary, details, args, flags, ex
 }
 
 function refusalOf({ code, message }: CommanderError, command: CommandEntry | undefined): SpeclaneError {
-  if (code === "commander.help") return new SpeclaneError("invalid-input", "name a command");
+  if (code === "commander.help") return new SpeclaneError("invalid-input", "name one of the commands");
   const problem = message.replace(/^error: /, "").replace(/\n\(Did (.*)\)/, "; did $1");
   const help = ["speclane", command?.name, "--help"].filter(Boolean).join(" ");
   return new SpeclaneError("invalid-input", `${problem.replace(/\.$/, "")} (see ${help})`);

@@ -37,7 +37,8 @@ export async function awaitRollout(
     const pending = health.filter(({ state }) => state === "progressing");
     if (failed.length > 0) return { health, faults: failed.map(failure) };
     if (trouble === undefined && pending.length === 0) {
-      terminal.print([[styled("green", "Healthy:"), ` ${count(health.length, "definition")}.`]]);
+      const summary = [styled("green", "Healthy:"), ` ${count(health.length, "definition")}.`];
+      terminal.print([health.length > 0 ? summary : "There is no rollout to wait for."]);
       return { health, faults: [] };
     }
     const waiting = trouble === undefined ? pending : [...pending, { id: "the rollout", message: trouble }];

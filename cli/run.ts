@@ -6,7 +6,8 @@ import { Invocation } from "./invocation.ts";
 import { Terminal } from "./output/terminal.ts";
 import { type Parsed, parse } from "./program.ts";
 
-const CLOSING_MS = 5000;
+/** Closing is quick, unless an embedded server is compacting its log. */
+const CLOSING_MS = 12_000;
 
 /** Runs one command line. When it resolves, all is closed and all output has left the process. */
 export async function run(argv: string[]): Promise<Exit> {

@@ -1,14 +1,19 @@
 import { writeFile } from "node:fs/promises";
 import { messageOf, SpeclaneError } from "../lib/definitions/errors.ts";
 import { packSchema } from "../lib/pipeline/pulled-schema.ts";
+import { platformOf } from "../lib/platforms/registry.ts";
 import { EXIT, type Exit } from "./exit.ts";
 import type { Invocation } from "./invocation.ts";
 
 export async function pull(invocation: Invocation<{ target?: string; out?: string }>): Promise<Exit> {
   const { options, terminal } = invocation;
   const { backend } = await invocation.open("try");
-  const schema = await backend.schema(options.target);
-  const { platform } = schema;
+  const { platform: named, documents } = await backend.schema(options.target);
+  // A bare name stands for the newest bundled version, which a later release would read as another.
+  const platform = named.includes("@")
+    ? named
+    : (await platformOf(named).dialect({ platform: named, documents: [] })).label;
+  const schema = { platform, documents };
   const file = options.out;
   if (file === undefined) {
     if (terminal.format === "text") terminal.format = "json";

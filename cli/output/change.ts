@@ -65,16 +65,19 @@ export function headerLines(change: Change): Line[] {
 function rowOf(result: Result, change: Change): Span[] {
   const { id, action, outcome, revision, patch } = result;
   const landed = outcome === "written" || change.state === "deployed" || change.state === "unchanged";
-  const fields = action === "update" && change.mode !== "import" ? fieldsOf(patch, 2) : "";
+  // An import writes nothing, so its every action is `unchanged`.
+  if (change.mode === "import") return [id, styled("green", verbOf(result, change)), `revision ${revision}`];
+  const fields = action === "update" ? fieldsOf(patch, 2) : "";
   const numbered = landed && action !== "unchanged" ? `revision ${revision}` : "";
   const style = landed || action === "unchanged" ? ACTIONS[action].style : "bold";
   return [id, styled(style, verbOf(result, change)), numbered, styled("dim", fields)];
 }
 
-function verbOf({ action, outcome }: Result, { state, mode, dryRun }: Change): string {
+function verbOf({ action, outcome }: Result, { state, mode, dryRun, errors }: Change): string {
+  if (mode === "import") return hasEnded(state) && errors.length === 0 && !dryRun ? "imported" : "to import";
   if (action === "unchanged") return action;
-  if (dryRun) return `to ${mode === "import" ? mode : action}`;
-  const done = mode === "import" ? "imported" : mode === "repair" ? "repaired" : ACTIONS[action].done;
+  if (dryRun) return `to ${action}`;
+  const done = mode === "repair" ? "repaired" : ACTIONS[action].done;
   if (outcome === "written" || state === "deployed" || state === "unchanged") return done;
   if (!hasEnded(state)) return `to ${action}`;
   return outcome === "unknown" ? `perhaps ${done}` : `not ${done}`;
@@ -118,12 +121,11 @@ function tally(change: Change): string {
 function summaryOf(change: Change): Line {
   const { id, target, state, mode, dryRun } = change;
   if (dryRun) {
-    const heading = state === "unchanged" ? `No differences on ${target}:` : `Plan for ${target}:`;
+    const heading = state === "unchanged" && mode !== "import" ? `No differences on ${target}:` : `Plan for ${target}:`;
     return [styled("bold", heading), ` ${tally(change)}.`];
   }
-  const done = mode === "import" ? `Imported from ${target}:` : `Deployed to ${target}:`;
-  const heading = state === "unchanged" ? `Nothing to write to ${target}:` : done;
-  return [styled("green", heading), ` ${tally(change)}. `, styled("dim", `Change ${id}`)];
+  const done = mode === "import" ? "Read from" : state === "unchanged" ? "Nothing to write to" : "Deployed to";
+  return [styled("green", `${done} ${target}:`), ` ${tally(change)}. `, styled("dim", `Change ${id}`)];
 }
 
 function failureLines(change: Change): Line[] {

@@ -1,0 +1,78 @@
+import { readdirSync } from "node:fs";
+import { userInfo } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { runCli } from "../support/cli.ts";
+import { configMap, deployment, podPolicy } from "../support/definitions.ts";
+import { scratch, writeFiles } from "../support/folders.ts";
+import { startWebhook } from "../support/webhook.ts";
+
+const pull = (value) => podPolicy("pull", "spec.containers[name: *].imagePullPolicy", value);
+
+test("with no configuration, a folder deploys to deployed/ as the OS user, and the next walk skips that", async () => {
+  const cwd = scratch({ "a.json": configMap("a") });
+  const first = await runCli("apply -f . -o json", { cwd });
+  expect(first.json).toMatchObject({ state: "deployed", target: "local", actor: userInfo().username });
+  expect(readdirSync(join(cwd, "deployed/default/config-map"))).toEqual(["a.yaml"]);
+  expect((await runCli("apply -f .", { cwd })).stdout).toContain("Nothing to write to local: 1 unchanged.");
+  expect(await runCli("delete -f a.json --dry-run", { cwd })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("would be deleted"),
+  });
+  expect(readdirSync(join(cwd, "deployed/default/config-map"))).toEqual(["a.yaml"]);
+});
+
+test("edited policies are pushed, and broken ones stop a write but not a read", async () => {
+  const cwd = scratch({ "speclane.yaml": "policies: p", "p/pull.json": pull("Always"), "web.json": deployment("web") });
+  await runCli("apply -f .", { cwd });
+  writeFiles(cwd, { "p/pull.json": podPolicy("pull", "spec..x", 1) });
+  expect(await runCli("apply -f .", { cwd })).toMatchObject({ code: 2, stderr: expect.stringContaining("pull.json:") });
+  expect(await runCli("get deploy/web", { cwd })).toMatchObject({ code: 0, stdout: expect.stringContaining("Always") });
+  writeFiles(cwd, { "p/pull.json": pull("Never") });
+  expect((await runCli("diff -f .", { cwd })).stdout).toMatch(/\+ +imagePullPolicy: Never/);
+});
+
+test("a new store says so, once, before it writes to a network target", async () => {
+  const hook = await startWebhook();
+  onTestFinished(hook.stop);
+  const cwd = scratch({ "speclane.yaml": { targets: { hook: { type: "webhook", url: hook.url } } } });
+  const apply = () =>
+    runCli("apply -f - --no-wait", { cwd, input: configMap("a"), env: { SPECLANE_DATA_DIR: "state" } });
+  expect((await apply()).stderr).toContain("the store in state is new and empty");
+  expect(hook.requests).toHaveLength(1);
+  expect((await apply()).stderr).not.toContain("new and empty");
+});
+
+test("escapes in definitions, actors and targets' answers never reach the screen", async () => {
+  const nasty = "\u001b]0;title\u0007\u009b31m\r";
+  const hook = await startWebhook(() => ({ status: 400, body: `no ${nasty}` }));
+  onTestFinished(hook.stop);
+  const targets = { hook: { type: "webhook", url: hook.url } };
+  const cwd = scratch({ "speclane.yaml": { targets }, "a.json": configMap("a", {}, { annotations: { note: nasty } }) });
+  const options = { cwd, env: { SPECLANE_ACTOR: nasty } };
+  const failed = await runCli("apply -f a.json -o json", options);
+  const shown = await runCli(`dlq show ${failed.json.id}`, options);
+  const typo = await runCli("render -f -", { cwd, input: { ...configMap("a"), [nasty]: 1 } });
+  expect(failed.json.actor).toBe(nasty);
+  expect(shown.stdout).toMatch(/Actor: +\\u001b\]0;title/);
+  expect(typo.stderr).toContain("/\\u001b]0;title");
+  for (const { stdout, stderr } of [failed, shown, typo]) expect(stdout + stderr).not.toMatch(/[^\P{Control}\n]/u);
+});
+
+test("get follows every page", async () => {
+  const input = Array.from({ length: 1001 }, (_, i) => configMap(`c${i}`));
+  const hook = await startWebhook();
+  onTestFinished(hook.stop);
+  const cwd = scratch({ "speclane.yaml": { targets: { hook: { type: "webhook", url: hook.url } } } });
+  await runCli("apply -f -", { cwd, input });
+  expect(new Set((await runCli("get -o json", { cwd })).json.map(({ id }) => id)).size).toBe(1001);
+});
+
+test("to Marathon, bare words are ids and not a kind with names", async () => {
+  const targets = { apps: { type: "directory", path: "apps", platform: "marathon@1.4" } };
+  const cwd = scratch({ "speclane.yaml": { targets } });
+  await runCli("apply -f -", { cwd, input: ["web", "api"].map((id) => ({ id, cmd: "serve" })) });
+  expect((await runCli("explain web /cmd -o json", { cwd })).json).toMatchObject([{ path: "/cmd", setBy: "author" }]);
+  const { results } = (await runCli("delete web api -o json", { cwd })).json;
+  expect(results.map(({ id, action }) => `${action} ${id}`).sort()).toEqual(["delete /api", "delete /web"]);
+});

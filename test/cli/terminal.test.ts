@@ -1,0 +1,58 @@
+import { afterEach, expect, test, vi } from "vitest";
+import { Terminal } from "../../cli/output/terminal.ts";
+import { styled, table } from "../../cli/output/text.ts";
+
+const ESC = "\u001b";
+
+afterEach(() => {
+  vi.unstubAllGlobals();
+});
+
+/** A terminal whose two streams write to one `screen`. */
+function terminalOn(isTTY, env = {}) {
+  const screen = [];
+  const stream = { isTTY, columns: 40, on: () => {}, write: (text) => screen.push(text) };
+  vi.stubGlobal(
+    "process",
+    Object.create(process, { stdout: { value: stream }, stderr: { value: stream }, env: { value: env } }),
+  );
+  return { terminal: new Terminal(), shown: () => screen.join("") };
+}
+
+test.each([
+  ["a terminal", true, {}, true],
+  ["a pipe", false, {}, false],
+  ["a terminal with NO_COLOR", true, { NO_COLOR: "1" }, false],
+  ["a dumb terminal", true, { TERM: "dumb" }, false],
+  ["a pipe in CI", false, { CI: "true" }, false],
+  ["a pipe with FORCE_COLOR", false, { FORCE_COLOR: "1" }, true],
+])("colour on %s", (_, isTTY, env, coloured) => {
+  const { terminal, shown } = terminalOn(isTTY, env);
+  terminal.print([styled("green", "created")]);
+  expect(shown()).toBe(coloured ? `${ESC}[32mcreated${ESC}[39m\n` : "created\n");
+});
+
+test("a progress bar fits its line, makes way for other output, and stays out of a pipe", () => {
+  const draw = (isTTY) => {
+    const { terminal, shown } = terminalOn(isTTY);
+    terminal.progress(1, 2, "dispatch: 1000 of 2000 written");
+    terminal.note("done");
+    return shown();
+  };
+  expect(draw(true)).toBe(`${"█".repeat(12)}${"░".repeat(12)} dispatch: 1000\r${ESC}[Kdone\n`);
+  expect(draw(false)).toBe("done\n");
+});
+
+test("a table aligns what is seen, drops empty columns, and cannot be made to start a new line", () => {
+  const { terminal, shown } = terminalOn(false);
+  terminal.print(
+    table(
+      [
+        ["a\nb", "", "1"],
+        [styled("red", "c"), "", ""],
+      ],
+      ["ID", "GROUP", "N"],
+    ),
+  );
+  expect(shown()).toBe("ID        N\na\\u000ab  1\nc\n");
+});
