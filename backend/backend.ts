@@ -1,6 +1,8 @@
 import type { Warning } from "../lib/definitions/errors.ts";
 import type { Json, JsonObject } from "../lib/definitions/json.ts";
 import type { Action, Change, ChangeRequest, ChangeSummary, Stage, State } from "../lib/pipeline/change.ts";
+import type { PreviewRequest, Run, RunChanges, RunPreview, RunRequest } from "../lib/pipeline/reapply/run.ts";
+import type { Expectation } from "../lib/pipeline/work.ts";
 import type { PlatformName } from "../lib/platforms/platform.ts";
 import type { Patch } from "../lib/resolve/diff.ts";
 import type { TargetSettings } from "../lib/targets/settings.ts";
@@ -201,6 +203,22 @@ export interface Backend {
   /** Newest first. */
   policySets(): Promise<PolicySetSummary[]>;
 
+  /** Renders every stored source under the current or a candidate policy set, and stores nothing. */
+  previewRun(request: PreviewRequest): Promise<RunPreview>;
+  /** Stores a re-apply run and answers at once. It waits its turn behind those that cover the same definitions. */
+  startRun(request: RunRequest): Promise<Run>;
+  /** With `waitMs`, it answers when the run is at rest or that time has passed. */
+  run(id: string, options?: { waitMs?: number }): Promise<Run>;
+  /** Newest first. */
+  runs(paging: Paging): Promise<Page<Run>>;
+  pauseRun(id: string): Promise<Run>;
+  /** After a halt, it first tries what failed again. */
+  resumeRun(id: string, changes?: RunChanges): Promise<Run>;
+  /** Ends it, and leaves what it wrote. */
+  cancelRun(id: string): Promise<Run>;
+  /** Makes the earlier policy set current again, and gives the run that renders under it. */
+  undoRun(id: string, options?: { actor?: string }): Promise<Run>;
+
   /** Oldest first. */
   deadLetters(query: ChangeQuery): Promise<Page<ChangeSummary>>;
   deadLetter(id: string): Promise<DeadLetter>;
@@ -213,4 +231,14 @@ export interface Backend {
   schema(target?: string): Promise<{ platform: string; documents: JsonObject[] }>;
   overview(): Promise<Overview>;
   close(): Promise<void>;
+}
+
+/** The backend of a process beside the store. It has more, for Marathon's routes, that never travels over HTTP. */
+export interface LocalBackend extends Omit<Backend, "close"> {
+  /** As `submit`, or for a dry run as `preview`. The change is rejected unless `expects` holds when its turn comes. */
+  submitIf(request: ChangeRequest, expects?: Expectation): Promise<Change>;
+  /** Those of these whole ids, or else of the group's members, that exist. */
+  lookUp(selection: { target: string } & ({ ids: string[] } | { group: string })): Promise<Definition[]>;
+  /** The changes that have not ended, oldest first, each with all its `ids`. */
+  unfinished(target: string): Promise<ChangeSummary[]>;
 }

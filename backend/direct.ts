@@ -6,6 +6,7 @@ import { openServices, type Services } from "../queues/services.ts";
 import { takeOver } from "../queues/sweeper.ts";
 import { startWorkers } from "../workers/workers.ts";
 import type { Cleanup } from "./cleanup.ts";
+import { drivingOwnRuns, mentionLeftRuns, previewingEdits } from "./embedded-runs.ts";
 import { createLog } from "./log.ts";
 import type { Opening, Session } from "./open.ts";
 import { readPolicies } from "./policy-files.ts";
@@ -21,16 +22,19 @@ export async function openDirect(site: Site, config: Config, opening: Opening, c
   // An embedded server that dies is started again at once, so there it pays to wait.
   const services = await openServices({ address, config, log: createLog("silent"), role: owned ? "worker" : "client" });
   cleanup.add(services.close);
-  const backend = { ...redisBackend(services), close: (): Promise<void> => cleanup.run() };
+  const direct = { ...redisBackend(services), close: (): Promise<void> => cleanup.run() };
+  const backend = site.embedded ? previewingEdits(direct, services, opening) : direct;
   if (site.embedded) await pushEditedPolicies(services, opening);
   if (!owned) return { backend, config, embedded: false, unused: false };
 
   await takeOver(services);
+  const runs = new Set<string>();
   // Nobody can publish to a private server, so there is nothing for intake to do.
-  const workers = startWorkers(services, STAGES.slice(1));
+  const workers = startWorkers(services, STAGES.slice(1), runs);
   cleanup.add(() => workers.stop({ abandon: true }));
   await finishLeftovers(services, opening);
-  return { backend, config, embedded: true, unused: await isUnused(services.store) };
+  await mentionLeftRuns(services, opening);
+  return { backend: drivingOwnRuns(backend, runs), config, embedded: true, unused: await isUnused(services.store) };
 }
 
 async function pushEditedPolicies({ config, store }: Services, { policies, notify, actor }: Opening): Promise<void> {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type Change, hasEnded } from "../lib/pipeline/change.ts";
+import { isAtRest, type Run } from "../lib/pipeline/reapply/run.ts";
 import { type Call, Remote } from "./api/remote.ts";
 import { ROUTES, type Route, takesId, takesIdempotencyKey } from "./api/routes.ts";
 import type { Backend } from "./backend.ts";
@@ -18,7 +19,9 @@ export function httpBackend(url: string, token?: string): Backend {
   ]);
   return {
     ...(Object.fromEntries(methods) as Omit<Backend, "close">),
-    change: (id, { waitMs = 0 } = {}) => poll(remote, id, waitMs),
+    change: (id, { waitMs = 0 } = {}) =>
+      poll<Change>(remote, ROUTES.change, id, waitMs, ({ state }) => hasEnded(state)),
+    run: (id, { waitMs = 0 } = {}) => poll<Run>(remote, ROUTES.run, id, waitMs, isAtRest),
     schema: (target) => remote.call(callOf(ROUTES.schema, [{ target }])) as ReturnType<Backend["schema"]>,
     close: async () => remote.close(),
   };
@@ -37,13 +40,19 @@ function callOf(route: Route, args: readonly unknown[]): Call {
   return { route, path: query.size > 0 ? `${path}?${query}` : path };
 }
 
-async function poll(remote: Remote, id: string, waitMs: number): Promise<Change> {
+async function poll<Item>(
+  remote: Remote,
+  route: Route,
+  id: string,
+  waitMs: number,
+  isOver: (item: Item) => boolean,
+): Promise<Item> {
   const deadline = Date.now() + waitMs;
   for (;;) {
     const leftMs = Math.max(0, deadline - Date.now());
     const holdMs = Math.min(leftMs, LONGEST_POLL_MS);
-    const call = callOf(ROUTES.change, [id, { wait: holdMs / 1000 }]);
-    const change = (await remote.call({ ...call, holdMs, patienceMs: Math.min(leftMs, LONGEST_OUTAGE_MS) })) as Change;
-    if (hasEnded(change.state) || Date.now() >= deadline) return change;
+    const call = callOf(route, [id, { wait: holdMs / 1000 }]);
+    const item = (await remote.call({ ...call, holdMs, patienceMs: Math.min(leftMs, LONGEST_OUTAGE_MS) })) as Item;
+    if (isOver(item) || Date.now() >= deadline) return item;
   }
 }

@@ -1,3 +1,4 @@
+import { groupsCovering } from "../lib/pipeline/groups.ts";
 import type { Entry, Header } from "../lib/pipeline/work.ts";
 import type { Platform } from "../lib/platforms/platform.ts";
 import type { Lanes } from "../lib/store/admissions.ts";
@@ -20,12 +21,15 @@ export function lanesOf(platform: Platform, header: Header, entries: readonly En
   }
 
   // Where groups nest, holding a group's lane holds off every change inside it, as they all share that lane.
-  for (const inner of new Set([group, ...facts.map((fact) => fact.group)])) {
-    if (inner === undefined) continue;
-    for (const name of [inner, ...platform.enclosingGroups(inner)]) shared.add(groupLane(name));
-  }
+  for (const inner of new Set([group, ...facts.map((fact) => fact.group)]))
+    for (const lane of groupLanes(platform, inner)) shared.add(lane);
   if (group !== undefined) held.add(groupLane(group));
   return { held: [...held], shared: [...shared] };
+}
+
+/** The lanes of a group and of those around it. */
+export function groupLanes(platform: Platform, group: string | undefined): string[] {
+  return groupsCovering(platform, group).map(groupLane);
 }
 
 function groupLane(group: string): string {

@@ -14,6 +14,7 @@ import type * as Backend from "../backend/backend.ts";
 import { ERROR_CODES, type Fault, type Warning } from "../lib/definitions/errors.ts";
 import type * as Changes from "../lib/pipeline/change.ts";
 import { END_STATES, STAGES } from "../lib/pipeline/change.ts";
+import type * as Runs from "../lib/pipeline/reapply/run.ts";
 import type { Health } from "../lib/targets/target.ts";
 import type { ErrorBody } from "./errors.ts";
 import type { Whoami } from "./service.ts";
@@ -85,6 +86,22 @@ const definition = {
 };
 const definitionExtras = { group: text(), policySet: text() };
 
+const tally = {
+  total: count("All that it has looked at so far."),
+  changed: count(),
+  unchanged: count(),
+  failed: count(),
+  skipped: count("Left as they are, for a reason that `notices` gives."),
+  failures: list(
+    shape<Runs.RunFailure>(
+      { target: text(), id: text(), errors: list(ref("Fault")) },
+      { change: text("A dead letter.") },
+    ),
+    "The first hundred, or in a list of runs the first few.",
+  ),
+  notices: list(shape<Runs.Notice>({ code: text(), count: count(), examples: warnings }, {}), "Warnings, by code."),
+};
+
 /** What the routes answer with, by the names that they refer to. */
 export const ANSWERS: Readonly<Record<string, Schema>> = {
   Error: shape<ErrorBody>({ code: oneOf(ERROR_CODES), message: text(), errors: list(ref("Fault")) }, {}),
@@ -133,6 +150,59 @@ export const ANSWERS: Readonly<Record<string, Schema>> = {
   PolicySet: shape<Backend.PolicySetSummary>(
     { id: text(), current: flag(), pushedAt: time, actor: text(), policies: list(ref("Policy"), "In running order.") },
     {},
+  ),
+  Run: shape<Runs.Run>(
+    {
+      id: text(),
+      state: oneOf(["queued", "running", "paused", "halted", "done", "cancelled", "superseded", "undone"]),
+      phase: oneOf(["waiting", "scanning", "sending"]),
+      ...tally,
+      pending: count("Still to be written, with those in flight."),
+      inFlight: count(),
+      waitingFor: list(text(), "The runs or changes that it waits behind."),
+      wave: count("From 1."),
+      waveCount: count(),
+      waves: text(),
+      concurrency: count(),
+      selection: shape<Runs.RunSelection>(
+        {},
+        { target: text(), group: text(), namespace: text(), kind: text(), label: text() },
+      ),
+      actor: text(),
+      startedAt: time,
+    },
+    {
+      reason: text("Why it is waiting, or why it stopped."),
+      timeLeftMs: count(),
+      rate: { type: "number" },
+      maxFailures: count(),
+      healthTimeoutMs: count(),
+      policySet: text(),
+      earlierPolicySet: text("The set that an undo brings back."),
+      undoes: text(),
+      undoneBy: text(),
+      endedAt: time,
+    },
+  ),
+  RunPreview: shape<Runs.RunPreview>(
+    {
+      id: oneOf(["dry-run"]),
+      state: oneOf(["previewed"]),
+      ...tally,
+      shapes: list(
+        shape<Runs.Shape>(
+          {
+            policy: text("A policy's `Kind/name`, or `conversion`."),
+            operations: list(text(), "Each with `*` for a position in a list."),
+            count: count(),
+            example: ref("Patch"),
+            definitions: list(object({ target: text(), id: text() }), "The first few."),
+          },
+          {},
+        ),
+      ),
+    },
+    { policySet: text(), platform: text() },
   ),
   Target: shape<Backend.TargetSummary>(
     {

@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { type Operation, ROUTES, type Route, takesId } from "../backend/api/routes.ts";
+import { answersWithChange, type Operation, ROUTES, type Route, takesId } from "../backend/api/routes.ts";
 import { type Place, SpeclaneError } from "../lib/definitions/errors.ts";
 import { type Change, hasEnded } from "../lib/pipeline/change.ts";
 import { acceptText } from "./bodies.ts";
@@ -13,7 +13,12 @@ export async function apiRoutes(scope: FastifyInstance): Promise<void> {
       method: route.method,
       url: route.path.replace("{id}", ":id"),
       config: { role: route.role },
-      handler: (request, reply) => answer(name, route, request, reply),
+      handler: async (request, reply) => {
+        const answered = await answer(name, route, request, reply);
+        // For a shell script, which has no JSON parser at hand.
+        if (answersWithChange(route)) reply.header("change-state", (answered as Change).state);
+        return answered;
+      },
     });
 }
 
@@ -38,7 +43,7 @@ async function answer(name: Operation, route: Route, request: FastifyRequest, re
 function call(name: Operation, route: Route, request: FastifyRequest, { input, waitMs }: Asked): Promise<unknown> {
   const { backend } = request;
   const { id } = request.params as { id: string };
-  if (name === "change") return backend.change(id, { waitMs });
+  if (name === "change" || name === "run") return backend[name](id, { waitMs });
   if (name === "schema") return backend.schema(input.target as string | undefined);
   const method = backend[name] as (...args: unknown[]) => Promise<unknown>;
   return takesId(route) ? method(id, input) : method(input);

@@ -1,10 +1,13 @@
 import type { FastifyReply } from "fastify";
-import type { Backend } from "../backend/backend.ts";
+import type { LocalBackend } from "../backend/backend.ts";
 import { redisBackend } from "../backend/redis/index.ts";
 import { hasEnded } from "../lib/pipeline/change.ts";
+import { isAtRest } from "../lib/pipeline/reapply/run.ts";
 import type { Services } from "../queues/services.ts";
 
-export type CallerBackend = Omit<Backend, "close">;
+export type CallerBackend = LocalBackend;
+
+const RUN_WAIT_MS = 500;
 
 /** The backend as one request's sender may use it. Its waits end early if the sender leaves or the server stops. */
 export function backendFor(reply: FastifyReply): CallerBackend {
@@ -20,6 +23,13 @@ export function backendFor(reply: FastifyReply): CallerBackend {
       if (waitMs === 0 || hasEnded(change.state)) return change;
       await wait(services, reply, id, waitMs);
       return backend.change(id);
+    },
+    async run(id, { waitMs = 0 } = {}) {
+      const deadline = Date.now() + waitMs;
+      for (;;) {
+        const run = await backend.run(id, { waitMs: Math.min(deadline - Date.now(), RUN_WAIT_MS) });
+        if (isAtRest(run) || Date.now() >= deadline || server.stopping.aborted || reply.raw.destroyed) return run;
+      }
     },
   };
 }

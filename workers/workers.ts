@@ -7,6 +7,7 @@ import { releaseAdmittedJobs } from "../queues/published.ts";
 import type { Services } from "../queues/services.ts";
 import { sweep } from "../queues/sweeper.ts";
 import { Intake } from "./intake.ts";
+import { driveRuns } from "./reapply/drivers.ts";
 import { stageProcessor } from "./stage.ts";
 
 /** With these, a dead worker's jobs are with another within about ten seconds. BullMQ's defaults take a minute. */
@@ -18,7 +19,8 @@ export interface Workers {
   stop(options?: { abandon?: boolean }): Promise<void>;
 }
 
-export function startWorkers(services: Services, stages: readonly Stage[]): Workers {
+/** With `runs`, it drives only those re-apply runs, and takes the store to be its own. */
+export function startWorkers(services: Services, stages: readonly Stage[], runs?: Set<string>): Workers {
   const { store, config, log } = services;
   const name = randomUUID();
   const stopping = new AbortController();
@@ -59,6 +61,9 @@ export function startWorkers(services: Services, stages: readonly Stage[]): Work
     () => sweep(services),
   ]);
 
+  // A run renders, so it goes where the configuration is known to allow that.
+  const driving = stages.includes("mutate") ? driveRuns(services, stopping.signal, runs) : undefined;
+
   return {
     async stop({ abandon = false } = {}): Promise<void> {
       stopping.abort();
@@ -67,6 +72,7 @@ export function startWorkers(services: Services, stages: readonly Stage[]): Work
       await Promise.all(workers.map((worker) => worker.close(force)));
       if (store.keys.redis.status !== "ready") return;
       await chores;
+      if (!abandon) await driving;
       await store.activity.heartbeat(name, []);
     },
   };

@@ -79,6 +79,20 @@ const changeQuery = input(
   },
 );
 
+const policies: Schema = { ...list(document()), maxItems: LIMITS.documents };
+const word = (description: string): Schema => ({ ...text(description), minLength: 1, maxLength: 1024 });
+const runSelection = {
+  target: everyTarget,
+  group: word("Only this group."),
+  namespace: word("Only this namespace."),
+  kind: word("Only these kinds, between commas."),
+  label: word("Only what this selector matches, such as `tier=web,env!=dev`."),
+};
+const runLimits = {
+  maxFailures: count("It halts once more definitions than this have failed; 0 by default."),
+  rate: { type: "number", minimum: 0, description: "How many definitions may be sent a second." },
+};
+
 const read = (path: string, summary: string, answer: Schema, query?: ObjectSchema): Route => ({
   method: "GET",
   path,
@@ -101,6 +115,15 @@ const admit = (path: string, summary: string, body: Route["input"]): Route => ({
   input: body,
   answer: ref("Change"),
   admits: true,
+});
+
+const control = (path: string, summary: string, body?: ObjectSchema): Route => ({
+  method: "POST",
+  path,
+  role: "admin",
+  summary,
+  input: body,
+  answer: ref("Run"),
 });
 
 /** The HTTP API. The server's routes, its OpenAPI document and the HTTP backend are all made from this table. */
@@ -169,9 +192,53 @@ export const ROUTES: Readonly<Record<Operation, Route>> = {
     path: "/v1/policy-sets",
     role: "admin",
     summary: "Make a set of policies the current one",
-    input: input({ policies: { ...list(document()), maxItems: LIMITS.documents } }, { actor }),
+    input: input({ policies }, { actor }),
     answer: ref("PolicySet"),
   },
+
+  previewRun: {
+    ...inspect(
+      "/v1/reapply/preview",
+      "Show what the current or a candidate policy set would change, and store nothing",
+      ref("RunPreview"),
+      input({}, { ...runSelection, policies, platform: word("A version to render for, such as `kubernetes@1.34`.") }),
+    ),
+    role: "admin",
+  },
+  startRun: {
+    ...control(
+      "/v1/runs",
+      "Start a re-apply run, after pushing `policies` if there are any",
+      input(
+        {},
+        {
+          ...runSelection,
+          ...runLimits,
+          policies,
+          waves: word("`1,10%,100%` by default."),
+          concurrency: count("How many definitions may be in flight; 4 by default."),
+          healthTimeoutMs: count("If set, each wave's rollouts must be healthy within this time."),
+          actor,
+        },
+      ),
+    ),
+    once: true,
+  },
+  runs: read("/v1/runs", "List runs, newest first", page(ref("Run")), input({}, paging)),
+  run: read(
+    "/v1/runs/{id}",
+    "Get a run, or wait until it is at rest",
+    ref("Run"),
+    input({}, { wait: { ...WAIT, description: "Answer when the run is at rest, or after this many seconds." } }),
+  ),
+  pauseRun: control("/v1/runs/{id}/pause", "Stop a run from sending more"),
+  resumeRun: control("/v1/runs/{id}/resume", "Go on with a paused or halted run", input({}, runLimits)),
+  cancelRun: control("/v1/runs/{id}/cancel", "End a run, and leave what it wrote"),
+  undoRun: control(
+    "/v1/runs/{id}/undo",
+    "Go back to the policy set before a run's, in a new run",
+    input({}, { actor }),
+  ),
 
   deadLetters: read("/v1/dead-letters", "List dead letters, oldest first", page(ref("ChangeSummary")), changeQuery),
   deadLetter: read("/v1/dead-letters/{id}", "Get a dead letter, with what was sent", ref("DeadLetter")),
@@ -204,6 +271,10 @@ export const ROUTES: Readonly<Record<Operation, Route>> = {
   },
   overview: read("/v1/overview", "Get the load on each stage and target", ref("Overview")),
 };
+
+export function answersWithChange({ answer }: Route): boolean {
+  return answer?.$ref === ref("Change").$ref;
+}
 
 export function takesId({ path }: Route): boolean {
   return path.includes("{id}");

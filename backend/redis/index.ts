@@ -2,20 +2,22 @@ import { SpeclaneError } from "../../lib/definitions/errors.ts";
 import type { Caller } from "../../lib/pipeline/work.ts";
 import { describeFailure, isRedisFailure } from "../../lib/store/connection.ts";
 import type { Services } from "../../queues/services.ts";
-import type { Backend } from "../backend.ts";
-import { change, health, listChanges, operate, preview, submit } from "./changes.ts";
+import type { Backend, LocalBackend } from "../backend.ts";
+import { change, health, listChanges, operate, preview, submit, submitIf, unfinished } from "./changes.ts";
 import { type Context, scopeOf } from "./context.ts";
 import { deadLetter, discard, retry } from "./dead-letters.ts";
-import { compare, definition, explain, groupHistory, history, listDefinitions } from "./definitions.ts";
+import { compare, definition, explain, groupHistory, history, listDefinitions, lookUp } from "./definitions.ts";
 import { drift } from "./drift.ts";
 import { listTargets, overview } from "./overview.ts";
 import { policySets, pushPolicies } from "./policies.ts";
+import { listRuns, previewRun, run, startRun } from "./reapply.ts";
+import { cancelRun, pauseRun, resumeRun, undoRun } from "./run-controls.ts";
 
 /**
  * The backend on a store. With a `caller`, every read and write keeps to that caller's targets and namespaces; what its
  * role allows is for the server to judge. It is cheap to make, and closing it is left to whoever opened the services.
  */
-export function redisBackend(services: Services, caller?: Caller): Omit<Backend, "close"> {
+export function redisBackend(services: Services, caller?: Caller): LocalBackend {
   const context: Context = { ...services, caller };
   const bound =
     <Args extends unknown[], Answer>(operation: (context: Context, ...args: Args) => Promise<Answer>) =>
@@ -45,6 +47,14 @@ export function redisBackend(services: Services, caller?: Caller): Omit<Backend,
     drift: bound(drift),
     pushPolicies: bound(pushPolicies),
     policySets: bound(policySets),
+    previewRun: bound(previewRun),
+    startRun: bound(startRun),
+    run: bound(run),
+    runs: bound(listRuns),
+    pauseRun: bound(pauseRun),
+    resumeRun: bound(resumeRun),
+    cancelRun: bound(cancelRun),
+    undoRun: bound(undoRun),
     deadLetters: (query) => bound(listChanges)("dead", query),
     deadLetter: bound(deadLetter),
     retry: bound(retry),
@@ -52,6 +62,9 @@ export function redisBackend(services: Services, caller?: Caller): Omit<Backend,
     targets: bound(listTargets),
     schema: bound(schema),
     overview: bound(overview),
+    submitIf: bound(submitIf),
+    lookUp: bound(lookUp),
+    unfinished: bound(unfinished),
   };
 }
 

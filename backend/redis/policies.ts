@@ -1,21 +1,29 @@
 import { refuseIfAny, SpeclaneError } from "../../lib/definitions/errors.ts";
 import type { JsonObject } from "../../lib/definitions/json.ts";
 import { checkJson } from "../../lib/definitions/limits.ts";
-import { compilePolicies } from "../../lib/policy/policy-set.ts";
+import { compilePolicies, type PolicySet } from "../../lib/policy/policy-set.ts";
 import type { PolicySetSummary } from "../backend.ts";
 import type { Context } from "./context.ts";
 
 export async function pushPolicies(
-  { store, caller }: Context,
+  context: Context,
   request: { policies: JsonObject[]; actor?: string },
 ): Promise<PolicySetSummary> {
-  if (caller?.targets || caller?.namespaces) {
-    throw new SpeclaneError("forbidden", "policies hold for every target, so a limited token may not push them");
-  }
-  refuseIfAny(request.policies.flatMap((policy, index) => checkJson(policy).map((fault) => ({ ...fault, index }))));
-  const set = await compilePolicies(request.policies);
+  const { store, caller } = context;
+  refuseIfLimited(context, "push them");
+  const set = await compileSent(request.policies);
   const { record } = await store.policySets.push(set, caller?.name ?? request.actor ?? "anonymous", "always");
   return { ...record, current: true };
+}
+
+export function refuseIfLimited({ caller }: Context, deed: string): void {
+  if (caller?.targets || caller?.namespaces)
+    throw new SpeclaneError("forbidden", `policies hold for every target, so a limited token may not ${deed}`);
+}
+
+export async function compileSent(policies: readonly JsonObject[]): Promise<PolicySet> {
+  refuseIfAny(policies.flatMap((policy, index) => checkJson(policy).map((fault) => ({ ...fault, index }))));
+  return compilePolicies(policies);
 }
 
 export async function policySets({ store }: Context): Promise<PolicySetSummary[]> {

@@ -33,6 +33,8 @@ export interface Admissible {
   /** Fingerprints of its idempotency key and of its body. */
   once?: { key: string; body: string };
   job?: PublishedJob;
+  /** It is wanted only while this policy set is current, where "" stands for none. */
+  onlyUnder?: string;
 }
 
 /** A published job that cannot be a change. It is kept, as sent, as a dead letter of `intake`. */
@@ -46,8 +48,9 @@ export interface Refused {
 /**
  * `repeated` and `conflict` come with the change that first used the idempotency key. `closed`: the dead letter to retry
  * is no longer open. `gone`: the published job is no longer there. `backlog` and `memory`: there is no room.
+ * `outdated`: another policy set has become current.
  */
-export type Verdict = "admitted" | "repeated" | "conflict" | "closed" | "gone" | "backlog" | "memory";
+export type Verdict = "admitted" | "repeated" | "conflict" | "closed" | "gone" | "outdated" | "backlog" | "memory";
 
 export interface Admitted {
   /** One for each change, up to the first that must wait or, if it was published, conflicts. */
@@ -79,9 +82,9 @@ export async function admitInOrder(
 function terms(change: Admissible | Refused): object {
   const { id, target, retryOf, run, afterLateWrite } = change.header;
   if ("input" in change) return { id, refused: true, search: "", job: change.job };
-  const { lanes, wholeGroup, slots, once, job, entries } = change;
+  const { lanes, wholeGroup, slots, once, job, entries, onlyUnder } = change;
   const search = entries.map((entry) => entry.id).join("\n");
   // Nobody would send a late writer's repair again, so no limit turns it away.
   const priority = { background: run !== undefined, urgent: afterLateWrite };
-  return { id, target, retryOf, ...priority, lanes, wholeGroup, slots, once, job, search };
+  return { id, target, retryOf, ...priority, lanes, wholeGroup, slots, once, job, onlyUnder, search };
 }

@@ -92,6 +92,11 @@ export class Changes {
     return rows.flatMap((row) => summarize(named(SUMMARY, row), row) ?? []);
   }
 
+  /** The place, in the order of acceptance, of the last change. */
+  async accepted(): Promise<number> {
+    return Number(await this.#keys.redis.get(this.#keys.key("seq")));
+  }
+
   /** How many changes have been accepted and not yet ended. */
   backlog(): Promise<number> {
     return this.#keys.redis.zcard(this.#keys.key("open"));

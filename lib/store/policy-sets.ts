@@ -56,6 +56,29 @@ export class PolicySets {
     return (await this.#keys.redis.get(this.#keys.key("current-policy-set"))) ?? undefined;
   }
 
+  /** The set that was current before this one. */
+  async previous(): Promise<string | undefined> {
+    return (await this.#keys.redis.get(this.#keys.key("previous-policy-set"))) || undefined;
+  }
+
+  /** The set that the configured files held when they were last offered. */
+  async configured(): Promise<string | undefined> {
+    return (await this.#keys.redis.get(this.#keys.key("configured-policy-set"))) ?? undefined;
+  }
+
+  /**
+   * Makes an earlier set current again, or none, unless what is current is neither that nor one of `over`. The
+   * configured files count as offered still, so they are not pushed again until they are edited.
+   */
+  async restore(
+    id: string | undefined,
+    over: readonly (string | undefined)[],
+  ): Promise<{ restored: boolean; current?: string }> {
+    const args = { id: id ?? "", over: over.map((each) => each ?? ""), empty: policySetId(await this.compiled("")) };
+    const [restored, current] = await this.#keys.run<[number, string]>(RESTORE, args);
+    return { restored: restored === 1, current: current || undefined };
+  }
+
   /** With no id, the empty set that holds until the first push. */
   compiled(id: string | undefined): Promise<PolicySet> {
     return this.#compiled.forceFetch(id ?? "");
@@ -86,7 +109,24 @@ if args.when ~= "always" and edited then call("SET", key("configured-policy-set"
 if current == id or (args.when == "edited" and not edited) or (args.when == "new" and not isNew) then return { 0, current } end
 call("HSETNX", key("policy-sets"), id, ARGV[2])
 call("HSET", key("policy-set-records"), id, ARGV[3])
+call("SET", key("previous-policy-set"), current or "")
 call("SET", key("current-policy-set"), id)
 return { 1, id }
+`,
+};
+
+const RESTORE: Script = {
+  name: "restore-policies",
+  lua: /* lua */ `
+local id, current = args.id, call("GET", key("current-policy-set")) or ""
+if current == id or (id == "" and current == args.empty) then return { 1, current } end
+for _, over in ipairs(args.over) do
+  if current == over then
+    call("SET", key("previous-policy-set"), current)
+    if id == "" then call("DEL", key("current-policy-set")) else call("SET", key("current-policy-set"), id) end
+    return { 1, id }
+  end
+end
+return { 0, current }
 `,
 };

@@ -7,6 +7,7 @@ import { Dialects } from "./dialects.ts";
 import { checkFormat, FORMAT } from "./format.ts";
 import { Keyspace } from "./keyspace.ts";
 import { PolicySets } from "./policy-sets.ts";
+import { Runs } from "./runs.ts";
 
 /** Everything that speclane keeps in Redis, apart from BullMQ's jobs. */
 export interface Store {
@@ -15,6 +16,7 @@ export interface Store {
   claims: Claims;
   definitions: Definitions;
   policySets: PolicySets;
+  runs: Runs;
   dialects: Dialects;
   activity: Activity;
 }
@@ -37,6 +39,7 @@ export async function openStore(redis: Connection, { prefix, revisionsKept }: St
     claims: new Claims(keys, revisionsKept),
     definitions: new Definitions(keys),
     policySets: new PolicySets(keys),
+    runs: new Runs(keys),
     dialects: new Dialects(keys),
     activity: new Activity(keys),
   };

@@ -46,6 +46,7 @@ local function admit(change, header, entries, errors)
     local earlier, body = unpack(call("HMGET", once, "change", "body"))
     return body == change.once.body and "repeated" or "conflict", earlier
   end
+  if change.onlyUnder and change.onlyUnder ~= (call("GET", key("current-policy-set")) or "") then return "outdated", id end
   if change.retryOf and not call("ZSCORE", key("dead"), change.retryOf) then return "closed", change.retryOf end
   if not change.refused and not change.urgent then
     local backlog = call("ZCARD", key("open"))

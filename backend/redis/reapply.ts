@@ -1,0 +1,113 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { SpeclaneError } from "../../lib/definitions/errors.ts";
+import { checkPace } from "../../lib/pipeline/reapply/pace.ts";
+import { newRecord, type RunOrder, type RunRecord, runsAhead, viewOf } from "../../lib/pipeline/reapply/record.ts";
+import {
+  FAILURES_SHOWN,
+  isAtRest,
+  type PreviewRequest,
+  type Run,
+  type RunPreview,
+  type RunRequest,
+  type RunSelection,
+} from "../../lib/pipeline/reapply/run.ts";
+import { platformOf } from "../../lib/platforms/registry.ts";
+import { policySetId } from "../../lib/store/policy-sets.ts";
+import type { StoredRun } from "../../lib/store/runs.ts";
+import { previewRun as render } from "../../workers/reapply/preview.ts";
+import type { Page, Paging } from "../backend.ts";
+import { badCursor, type Context, pageSize } from "./context.ts";
+import { compileSent, refuseIfLimited } from "./policies.ts";
+import { maySeeRun, runScopes } from "./run-scopes.ts";
+
+/** A job that asks for a run on a timer must not pile them up for ever while the workers are away. */
+const MOST_OPEN_RUNS = 100;
+const POLL_MS = 50;
+const FAILURES_IN_A_LIST = 3;
+
+export async function previewRun(context: Context, request: PreviewRequest): Promise<RunPreview> {
+  const { policySets, dialects } = context.store;
+  let scopes = await runScopes(context, request);
+  if (request.platform !== undefined) {
+    const { name } = platformOf(request.platform);
+    await dialects.of({ platform: request.platform, documents: [] });
+    scopes = scopes.filter(({ platform }) => platform === name);
+    if (scopes.length === 0) throw new SpeclaneError("invalid-input", `none of the targets selected runs ${name}`);
+  }
+  const current = await policySets.current();
+  const set = await (request.policies ? compileSent(request.policies) : policySets.compiled(current));
+  const preview = await render(context, scopes, set, request.platform);
+  return { ...preview, policySet: request.policies ? policySetId(set) : current };
+}
+
+export async function startRun(context: Context, request: RunRequest): Promise<Run> {
+  const { store, caller } = context;
+  if (request.policies) refuseIfLimited(context, "push them");
+  const order: RunOrder = {
+    id: `r-${Date.now().toString(36)}${randomBytes(3).toString("hex")}`,
+    actor: caller?.name ?? request.actor ?? "anonymous",
+    selection: selectionIn(request),
+    pace: checkPace(request),
+    scopes: await runScopes(context, request),
+  };
+  const set = request.policies && (await compileSent(request.policies));
+  const policySet = set ? policySetId(set) : await store.policySets.current();
+  await refuseIfNoTurn(context, { ...order, policySet });
+  if (set) await store.policySets.push(set, order.actor, "always");
+  await store.runs.create(newRecord({ ...order, policySet, earlierPolicySet: await store.policySets.previous() }));
+  return run(context, order.id);
+}
+
+function selectionIn({ target, group, namespace, kind, label }: RunSelection): RunSelection {
+  return { target, group, namespace, kind, label };
+}
+
+/** A run waits behind one that is going. Behind a paused one it could wait for ever, and going ahead would defeat the pause. */
+export async function refuseIfNoTurn(context: Context, order: RunOrder): Promise<void> {
+  const open = await context.store.runs.open();
+  const paused = runsAhead(order, open).find(
+    ({ state, policySet }) => state === "paused" && policySet === order.policySet,
+  );
+  if (paused) {
+    const message = `run ${paused.id} is paused, and covers the same definitions; resume, cancel or undo it first`;
+    throw new SpeclaneError("conflict", message);
+  }
+  if (open.length >= MOST_OPEN_RUNS && !open.some(({ id }) => id === order.id))
+    throw new SpeclaneError("unavailable", `${open.length} runs are open already; let them end, or cancel some`);
+}
+
+export async function run(context: Context, id: string, { waitMs = 0 } = {}): Promise<Run> {
+  const deadline = Date.now() + waitMs;
+  for (let pause = POLL_MS; ; pause = Math.min(pause * 1.2, POLL_MS * 10)) {
+    const stored = await storedRun(context, id);
+    const leftMs = deadline - Date.now();
+    if (leftMs <= 0 || isAtRest({ state: stored.run.state, inFlight: stored.run.flying.length }))
+      return shown(stored, stored.run.state === "queued" ? await context.store.runs.open() : []);
+    await sleep(Math.min(pause, leftMs));
+  }
+}
+
+export async function storedRun(context: Context, id: string): Promise<StoredRun> {
+  const [stored] = await context.store.runs.read([id], FAILURES_SHOWN);
+  if (stored && maySeeRun(context, stored.run)) return stored;
+  throw new SpeclaneError("not-found", `there is no run ${JSON.stringify(id)}, or it has expired`);
+}
+
+export async function listRuns(context: Context, paging: Paging): Promise<Page<Run>> {
+  const { runs } = context.store;
+  if (paging.cursor !== undefined && !/^\d{1,15}$/.test(paging.cursor)) throw badCursor();
+  const { ids, next } = await runs.page(paging.cursor, pageSize(paging));
+  const [stored, open] = await Promise.all([runs.read(ids, FAILURES_IN_A_LIST), runs.open()]);
+  return { items: stored.filter((one) => maySeeRun(context, one.run)).map((one) => shown(one, open)), next };
+}
+
+/** No worker holds a queued run, so what it waits for is worked out here. */
+function shown({ run: record, sizes, failures }: StoredRun, open: readonly RunRecord[]): Run {
+  const view = viewOf(record, sizes, failures);
+  if (record.state !== "queued") return view;
+  const ahead = runsAhead(record, open);
+  const [first] = ahead;
+  const reason = first && `waiting for run ${first.id}, which is ${first.state} and covers the same definitions`;
+  return { ...view, reason, waitingFor: ahead.map(({ id }) => id) };
+}
