@@ -19,6 +19,7 @@ export interface Submission extends Omit<ChangeRequest, "mode" | "target"> {
   target?: string;
   mode?: Operation;
   toRevision?: number;
+  expects?: Header["expects"];
 }
 
 interface Context {

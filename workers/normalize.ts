@@ -1,5 +1,6 @@
 import { type Fault, refuseIfAny } from "../lib/definitions/errors.ts";
 import { groupReachFaults, reachFaults } from "../lib/pipeline/access.ts";
+import { baseFaults } from "../lib/pipeline/expectations.ts";
 import { settleIds } from "../lib/pipeline/identify.ts";
 import { normalizeAll } from "../lib/pipeline/normalize.ts";
 import type { Draft, Entry, Header, Stored } from "../lib/pipeline/work.ts";
@@ -80,6 +81,7 @@ async function sourcesSent(
     header,
     settled.map(({ id }) => id),
   );
+  refuseIfAny(baseFaults(header, settled, stored));
   return (await sentSources(header, settled, stored, faults)).wanted;
 }
 

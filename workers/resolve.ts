@@ -1,6 +1,7 @@
 import { type Fault, refuseIfAny, SpeclaneError } from "../lib/definitions/errors.ts";
 import { groupReachFaults } from "../lib/pipeline/access.ts";
 import type { Result } from "../lib/pipeline/change.ts";
+import { existenceFaults, unmanagedFaults } from "../lib/pipeline/expectations.ts";
 import { adoptionFaults, type Deletions, destructionFaults, isLive } from "../lib/pipeline/groups.ts";
 import { mapPaced, placed } from "../lib/pipeline/pace.ts";
 import { type Candidate, decide } from "../lib/pipeline/plan.ts";
@@ -33,6 +34,7 @@ export async function resolve(
     header,
     items.map(({ id }) => id),
   );
+  refuseIfAny(existenceFaults(header, stored));
   refuseIfAny(guardFaults(header, items, deletions, stored));
   const added = work.drafts.filter(({ id }) => !isLive(stored.get(id)?.head));
   refuseIfAny(await nestingFaults(services.store.definitions, header, added));
@@ -113,6 +115,12 @@ async function inspect(
   const findings = header.blind
     ? steps.map((step) => findingByRevision(step, true))
     : await target.inspect(steps, { detailed: header.dryRun === true, unknownFields: header.unknownFields });
+  refuseIfAny(
+    unmanagedFaults(
+      header,
+      steps.filter((_, i) => findings[i]?.action !== "create"),
+    ),
+  );
   const faults: Fault[] = [];
   const inspected = candidates.map((candidate, i) => {
     const finding = findings[i];

@@ -1,5 +1,6 @@
 import { SpeclaneError } from "../../lib/definitions/errors.ts";
-import type { Change, ChangeRequest, ChangeSummary } from "../../lib/pipeline/change.ts";
+import { type Change, type ChangeRequest, type ChangeSummary, hasEnded } from "../../lib/pipeline/change.ts";
+import type { Expectation } from "../../lib/pipeline/work.ts";
 import { type ChangeRecord, headline } from "../../lib/store/changes.ts";
 import type { Health } from "../../lib/targets/target.ts";
 import { admit } from "../../queues/admission.ts";
@@ -19,6 +20,10 @@ export async function submit(context: Context, request: ChangeRequest): Promise<
 
 export async function preview(context: Context, request: ChangeRequest): Promise<Change> {
   return dryRun(context, checkRequest(request));
+}
+
+export async function submitIf(context: Context, request: ChangeRequest, expects?: Expectation): Promise<Change> {
+  return (request.dryRun ? dryRun : accept)(context, { ...checkRequest(request), expects });
 }
 
 /** The operations that name definitions and carry none. */
@@ -110,6 +115,19 @@ export async function listChanges(
     scanned += count;
   }
   return { items, next: String(from) };
+}
+
+export async function unfinished(context: Context, name: string): Promise<ChangeSummary[]> {
+  const target = context.catalog.find(name, context.caller).name;
+  const items: ChangeSummary[] = [];
+  for (let from: number | undefined; ; ) {
+    const records = await context.store.changes.page("open", from, SCANNED_AT_ONCE);
+    for (const record of records)
+      if (record.view.target === target && !hasEnded(record.view.state) && maySee(context, record))
+        items.push({ ...record.view, ids: record.ids });
+    if (records.length < SCANNED_AT_ONCE) return items;
+    from = records.at(-1)?.seq;
+  }
 }
 
 function matches({ view, ids }: ChangeRecord<ChangeSummary>, query: ChangeQuery): boolean {

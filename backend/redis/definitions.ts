@@ -10,6 +10,7 @@ import type {
   DefinitionSummary,
   Explanation,
   GroupRevision,
+  LocalBackend,
   Page,
   Revision,
 } from "../backend.ts";
@@ -108,6 +109,22 @@ export async function definition(context: Context, ref: DefinitionRef & { revisi
     await context.store.policySets.current(),
   );
   return { ...summary, source: context.masker.mask(source), rendered: context.masker.mask(rendered) };
+}
+
+export async function lookUp(
+  context: Context,
+  selection: Parameters<LocalBackend["lookUp"]>[0],
+): Promise<Definition[]> {
+  const { store, masker } = context;
+  const scope = scopeOf(context, selection.target);
+  const ids = "ids" in selection ? selection.ids : await membersOf(context, scope, selection.group, false);
+  const stored = await store.definitions.load(scope.target, ids.filter(scope.reaches));
+  const policySet = await store.policySets.current();
+  return [...stored].flatMap(([id, { head, current: { source, rendered } = {} }]) => {
+    if (!source || !rendered) return [];
+    const summary = summaryOf(scope.target, id, head, policySet);
+    return { ...summary, source: masker.mask(source), rendered: masker.mask(rendered) };
+  });
 }
 
 export async function history(context: Context, ref: DefinitionRef): Promise<Revision[]> {

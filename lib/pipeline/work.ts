@@ -33,9 +33,13 @@ export interface Header {
   run?: string;
   /** A repair after a late write. It restores the current revision, a deletion too, and leaves hand edits alone. */
   afterLateWrite?: boolean;
+  expects?: Expectation;
   /** Only in a preview: its caller is `blind`. */
   blind?: boolean;
 }
+
+/** What must hold of a merge's or a replace's definitions when its turn comes: none exist, all do, or at these revisions. */
+export type Expectation = "absent" | "present" | Record<string, number>;
 
 /** Who sends a change or asks a question, where a token says so. An absent list means no limit. */
 export interface Caller {

@@ -1,0 +1,31 @@
+import type { Fault } from "../definitions/errors.ts";
+import { isLive } from "./groups.ts";
+import type { Header, Stored } from "./work.ts";
+
+type Named = readonly { id: string }[];
+
+/** For a change that builds on what is stored. It goes before validation, which would blame a fragment for its base. */
+export function baseFaults({ expects, target }: Header, sent: Named, stored: ReadonlyMap<string, Stored>): Fault[] {
+  if (expects === undefined || expects === "absent") return [];
+  return sent.flatMap(({ id }): Fault[] => {
+    const head = stored.get(id)?.head;
+    if (!isLive(head)) return [{ code: "not-found", id, message: `is not a definition of target ${target}` }];
+    if (expects === "present" || expects[id] === head.revision) return [];
+    return [{ code: "conflict", id, message: "another change came first; look again, and repeat this if need be" }];
+  });
+}
+
+/** For a change that only creates. `stored` covers what it names and, for a whole group, the members. */
+export function existenceFaults({ expects, group }: Header, stored: ReadonlyMap<string, Stored>): Fault[] {
+  if (expects !== "absent") return [];
+  const ids = [...stored].filter(([, { head }]) => isLive(head)).map(([id]) => id);
+  if (group !== undefined && ids.length > 0) return [{ code: "conflict", message: `group ${group} already exists` }];
+  return ids.map((id) => ({ code: "conflict", id, message: "already exists" }));
+}
+
+/** Nor may it overwrite what someone else has put on the target. */
+export function unmanagedFaults({ expects, target }: Header, onTarget: Named): Fault[] {
+  if (expects !== "absent") return [];
+  const message = `already exists on target ${target}, though speclane does not manage it; run \`speclane import\``;
+  return onTarget.map(({ id }) => ({ code: "conflict", id, message }));
+}
