@@ -10,6 +10,7 @@ import { backendFor, type CallerBackend } from "./caller.ts";
 import { dashboardRoutes } from "./dashboard/index.ts";
 import { answerBrokenRequest, answerErrors, HttpError } from "./errors.ts";
 import { Gate } from "./gate.ts";
+import { marathonRoutes } from "./marathon/index.ts";
 import { Metrics } from "./metrics.ts";
 import { probeRoutes } from "./probes.ts";
 import { serviceRoutes } from "./service.ts";
@@ -62,6 +63,7 @@ export function buildApp(services: Services, tokens: Tokens, tls?: ServerOptions
   const metrics = new Metrics(services);
   app.addHook("onResponse", async (request, reply) => record(metrics, request, reply));
   app.register(apiRoutes);
+  app.register(marathonRoutes);
   app.register(probeRoutes);
   app.register(serviceRoutes, { metrics });
   app.register(dashboardRoutes);

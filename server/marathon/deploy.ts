@@ -1,0 +1,84 @@
+import { describe, SpeclaneError, type Warning } from "../../lib/definitions/errors.ts";
+import { type Change, type ChangeRequest, hasEnded, type Result } from "../../lib/pipeline/change.ts";
+import type { Expectation } from "../../lib/pipeline/work.ts";
+import { HttpError } from "../errors.ts";
+import type { Write } from "./call.ts";
+import { inQueryTerms } from "./errors.ts";
+
+/** Clients and proxies refuse a reply with many kilobytes of headers. The change has them all. */
+const MOST_WARNINGS = 8;
+const LONGEST_WARNING = 400;
+const FORCE_IGNORED: Warning = {
+  code: "force-ignored",
+  message: "force=true has no effect: a running deployment is waited for, unless the target is configured to force",
+};
+
+export function submit(
+  { backend, target, options }: Write,
+  request: Pick<ChangeRequest, "mode" | "group" | "definitions">,
+  expects?: Expectation,
+): Promise<Change> {
+  return backend.submitIf({ target, ...options.flags, unknownFields: options.unknownFields, ...request }, expects);
+}
+
+/** A PUT merges or replaces. A PATCH only merges, and never creates. */
+export function submitUpdate(write: Write, definitions: ChangeRequest["definitions"]): Promise<Change> {
+  const mode = write.options.replace ? "replace" : "merge";
+  if (write.request.method !== "PATCH") return submit(write, { mode, definitions });
+  if (mode === "replace") throw new SpeclaneError("invalid-input", "a PATCH merges; to replace, use PUT");
+  return submit(write, { mode, definitions }, "present");
+}
+
+/** Waits for a change's end. It answers a success with `answer`, and a dry run with its steps. All else throws. */
+export async function conclude(
+  write: Write,
+  sent: Change,
+  answer: (change: Change) => Promise<object>,
+): Promise<object> {
+  const { backend, reply, options } = write;
+  if (!sent.dryRun) reply.header("marathon-deployment-id", sent.id);
+  // It has been accepted, and its sender must hear that even if the wait fails.
+  const change = sent.dryRun ? sent : await backend.change(sent.id, { waitMs: options.waitMs }).catch(() => sent);
+  if (!hasEnded(change.state)) throw stillRunning(change);
+  if (change.state === "rejected" || change.state === "failed") {
+    // Like Marathon, keep no request whose sender is told what is wrong with it. A target's failure stays to be retried.
+    if (change.state === "rejected" && change.deadLetter && !reply.raw.destroyed)
+      await backend.discard(change.id).catch(() => {});
+    throw new SpeclaneError(change.errors);
+  }
+  warn(write, change);
+  return change.dryRun ? { steps: stepsOf(change.results) } : answer(change);
+}
+
+/** A success would be a guess, and a deployment that then failed would vanish just as one that succeeded. */
+function stillRunning({ id, errors: [obstacle] }: Change): HttpError {
+  const cause = obstacle ? ` Its last attempt met this: ${describe(obstacle)}.` : "";
+  const advice = `/v2/deployments lists it until it ends, and /v1/changes/${id} says how; wait=SECONDS waits longer`;
+  return new HttpError(503, "timeout", `Deployment ${id} was accepted and is still under way.${cause} ${advice}`);
+}
+
+/** In headers, since clients fail on a key that they do not know. */
+function warn({ reply, options }: Write, { warnings, results }: Change): void {
+  const all = [options.force ? [FORCE_IGNORED] : [], warnings, results.flatMap((result) => result.warnings)].flat();
+  const texts = all.slice(0, MOST_WARNINGS).map((warning) => inQueryTerms(describe(warning)));
+  if (all.length > texts.length) texts.push(`and ${all.length - texts.length} more`);
+  const quoted = texts.map((text) => JSON.stringify(text.slice(0, LONGEST_WARNING).replace(/[^ -~]/g, "?")));
+  if (quoted.length > 0)
+    reply.header(
+      "warning",
+      quoted.map((text) => `299 speclane ${text}`),
+    );
+}
+
+/** Deletions come last, in a step of their own. */
+function stepsOf(results: readonly Result[]): object[] {
+  const writes = results.filter(({ action }) => action === "create" || action === "update");
+  return [writes, results.filter(({ action }) => action === "delete")]
+    .filter((step) => step.length > 0)
+    .map((step) => ({ actions: step.map((result) => ({ action: actionOf(result), app: result.id })) }));
+}
+
+function actionOf({ action, livePatch = [] }: Result): string {
+  if (action !== "update") return action === "create" ? "StartApplication" : "StopApplication";
+  return livePatch.every(({ path }) => path === "/instances") ? "ScaleApplication" : "RestartApplication";
+}
