@@ -15,6 +15,10 @@ import {
   NO_WAIT,
   port,
   RECREATE,
+  RUN_LIMITS,
+  RUN_TIMEOUT,
+  RUN_WAITING,
+  repeatable,
   revision,
   SENDING,
   stages,
@@ -23,6 +27,7 @@ import {
   tolerated,
   UNKNOWN,
   WAIT_HEALTHY,
+  wholeNumber,
 } from "./flags.ts";
 import type { Action } from "./invocation.ts";
 
@@ -47,6 +52,7 @@ export interface CommandEntry {
 
 const ID = "a definition: Deployment.apps/shop/web, deploy/web, deploy web, or /shop/web";
 const CHANGE = { "<change>": "a change's id" };
+const RUN = { "<run>": "a run's id" };
 const POLICIES = { "[path]": "a file or a folder; the configuration's policies by default" };
 
 /** Help and `docs/reference.md` both come from this table. After an edit, run `npm run docs`. */
@@ -239,6 +245,80 @@ export const COMMANDS: CommandEntry[] = [
     summary: "list the stored policy sets, and the current one's policies",
     examples: ["speclane policy list"],
     load: async () => (await import("./policy.ts")).list,
+  },
+  {
+    name: "reapply",
+    heading: "Manage",
+    summary: "roll the current policies out over what is deployed, in waves",
+    details: "It writes only what changes, waits for the run, and exits with 3 if that halts.",
+    flags: [
+      flag("--dry-run", "show what would change and what would be rejected, and write nothing"),
+      repeatable("--policies <path>", "push these policies first or, with --dry-run, preview them"),
+      flag("--platform <name>", "with --dry-run, preview an upgrade to this version, such as kubernetes@1.34"),
+      ANY_TARGET,
+      flag("--group <name>", "only this group"),
+      flag("-n, --namespace <name>", "only this namespace"),
+      repeatable("--kind <a,b>", "only these kinds"),
+      repeatable("-l, --label <selector>", "only what has these labels, as in tier=web,env!=dev"),
+      flag("--waves <a,b>", "how many have changed by the end of each wave; 1,10%,100% by default"),
+      flag("--concurrency <number>", "how many may be in flight; 4 by default", wholeNumber),
+      ...RUN_LIMITS,
+      flag("--wait-healthy", "wait for each wave's rollouts, and count an unhealthy one as a failure"),
+      flag("--health-timeout <seconds>", "the same, with this long for each wave in place of 5 minutes", duration),
+      ...RUN_WAITING,
+    ],
+    examples: [
+      "speclane reapply --dry-run --policies candidate/",
+      "speclane reapply --dry-run --target prod --platform kubernetes@1.34",
+      "speclane reapply --policies policies/ --waves 1,10%,100% --rate 5 --wait-healthy",
+    ],
+    load: async () => (await import("./reapply.ts")).reapply,
+  },
+  {
+    name: "reapply list",
+    summary: "list the runs, newest first",
+    examples: ["speclane reapply list"],
+    load: async () => (await import("./reapply.ts")).list,
+  },
+  {
+    name: "reapply status",
+    summary: "show a run",
+    details: "It exits with 3 if the run has halted. Embedded, it goes on with a run that a killed command left.",
+    args: RUN,
+    flags: [flag("--follow", "show its progress until it is at rest"), RUN_TIMEOUT],
+    examples: ["speclane reapply status r-mgk3x1a04be91f --follow"],
+    load: async () => (await import("./reapply.ts")).status,
+  },
+  {
+    name: "reapply pause",
+    summary: "stop a run from sending more, until it is resumed",
+    args: RUN,
+    examples: ["speclane reapply pause r-mgk3x1a04be91f"],
+    load: async () => (await import("./reapply.ts")).pause,
+  },
+  {
+    name: "reapply resume",
+    summary: "go on with a run that was paused, halted or left unfinished",
+    details: "After a halt it first tries what failed again, and counts failures anew.",
+    args: RUN,
+    flags: [...RUN_LIMITS, ...RUN_WAITING],
+    examples: ["speclane reapply resume r-mgk3x1a04be91f --max-failures 3"],
+    load: async () => (await import("./reapply.ts")).resume,
+  },
+  {
+    name: "reapply cancel",
+    summary: "end a run, and leave what it wrote",
+    args: RUN,
+    examples: ["speclane reapply cancel r-mgk3x1a04be91f"],
+    load: async () => (await import("./reapply.ts")).cancel,
+  },
+  {
+    name: "reapply undo",
+    summary: "make the earlier policy set current again, and render what the run touched under it",
+    args: RUN,
+    flags: RUN_WAITING,
+    examples: ["speclane reapply undo r-mgk3x1a04be91f"],
+    load: async () => (await import("./reapply.ts")).undo,
   },
   { name: "schema", heading: "Manage", summary: "save a target's schema for offline builds" },
   {

@@ -39,6 +39,26 @@ export function revision(text: string): number {
   throw new InvalidArgumentError("Revisions are whole numbers from 1.");
 }
 
+export function wholeNumber(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Write a whole number.");
+}
+
+/** Gives a number a second. */
+function rate(text: string): number {
+  const [, amount, unit = "s"] = /^(\d*\.?\d+)(?:\/([smh]))?$/.exec(text) ?? [];
+  if (Number(amount) > 0) return (Number(amount) * 1000) / (UNIT_MS[unit] ?? 1000);
+  throw new InvalidArgumentError("Write a number a second, or a rate such as 30/m or 100/h.");
+}
+
+/** A flag that may be given again, and never takes the next word too. */
+export function repeatable(flags: string, description: string): Option {
+  return new Option(flags, description).argParser((value: string, earlier: string[] | undefined): string[] => {
+    if (value === "") throw new InvalidArgumentError("It is empty.");
+    return [...(earlier ?? []), value];
+  });
+}
+
 export function port(text: string): number {
   if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError("A port is a whole number up to 65535, or 0 for any free one.");
@@ -99,6 +119,13 @@ export const APPLYING = [
   RECREATE,
   UNKNOWN,
 ];
+
+export const RUN_LIMITS = [
+  flag("--max-failures <number>", "halt once more definitions than this have failed; 0 by default", wholeNumber),
+  flag("--rate <number>", "send at most this many a second, or as in 30/m; no limit by default", rate),
+];
+export const RUN_TIMEOUT = flag("--timeout <seconds>", "stop waiting after this long; the run is kept", duration);
+export const RUN_WAITING = [flag("--no-wait", "answer as soon as the run is stored"), RUN_TIMEOUT];
 
 export const DEAD_LETTER_FILTERS = [
   ANY_TARGET,

@@ -4,11 +4,15 @@ import type { Location } from "../backend/site.ts";
 import { SpeclaneError } from "../lib/definitions/errors.ts";
 import type { Input } from "../lib/definitions/parse.ts";
 import { type Change, hasEnded } from "../lib/pipeline/change.ts";
+import { before, deadlineIn } from "./deadline.ts";
 import type { Exit } from "./exit.ts";
 import type { GlobalOptions } from "./flags.ts";
 import type { Terminal } from "./output/terminal.ts";
 
 export type Action = (invocation: Invocation<never>) => Promise<Exit>;
+
+/** `--timeout` also bounds the wait for a data folder that is in use, but leaves a slow start this much room. */
+const OPENING_MS = 10_000;
 
 /** One run of one command: what was typed, where to print, and the session, which is closed for it at the end. */
 export class Invocation<Options = unknown> {
@@ -16,11 +20,13 @@ export class Invocation<Options = unknown> {
   input: Input | undefined;
   /** The accepted change that the command waits for, as last seen. */
   following: Change | undefined;
+  /** What goes on without the command, where that is no single change. */
+  leftRunning: string | undefined;
   #session: Session | undefined;
 
   constructor(
     readonly args: string[],
-    readonly options: Options & GlobalOptions,
+    readonly options: Options & GlobalOptions & { timeout?: number },
     readonly terminal: Terminal,
     /** Resolves on Ctrl-C or SIGTERM. */
     readonly stopped: Promise<void>,
@@ -58,7 +64,9 @@ export class Invocation<Options = unknown> {
     const { location, actor, terminal } = this;
     const notify = (text: string): void => (quietly ? undefined : terminal.note(...text.split("\n")));
     const { openSession } = await import("../backend/open.ts");
-    this.#session = await openSession(location, { notify, actor, policies });
+    const late = (): Error => new SpeclaneError("timeout", "timed out waiting for the store; nothing was sent");
+    const deadline = deadlineIn(this.options.timeout) + OPENING_MS;
+    this.#session = await before(deadline, openSession(location, { notify, actor, policies }), late);
     return this.#session;
   }
 
@@ -70,7 +78,7 @@ export class Invocation<Options = unknown> {
 
   /** What to tell someone who stops waiting. */
   whatGoesOn(): string | undefined {
-    if (!this.following) return undefined;
+    if (!this.following) return this.leftRunning;
     const { id, state } = this.following;
     if (hasEnded(state)) return `change ${id} is ${state}, and its rollout goes on`;
     const when = this.#session?.embedded ? " with the next command on this data folder" : "";

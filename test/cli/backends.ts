@@ -50,6 +50,7 @@ export function useProjects() {
     const options = (more = {}) => ({ cwd, ...more, env: { SPECLANE_ACTOR: "ada", ...env, ...more.env } });
     return {
       cwd,
+      daemon,
       run: (args, more) => runCli(args, options(more)),
       start: (args, more) => startCli(args, options(more)),
       write: (contents) => writeFiles(cwd, contents),

@@ -1,0 +1,152 @@
+import type { Run, RunPreview, RunState, Shape, Tally } from "../../lib/pipeline/reapply/run.ts";
+import type { Terminal } from "./terminal.ts";
+import {
+  age,
+  count,
+  indented,
+  type Line,
+  type Span,
+  type Style,
+  shortened,
+  styled,
+  table,
+  toTheSecond,
+} from "./text.ts";
+
+const STATES: Record<RunState, Style> = {
+  queued: "cyan",
+  running: "cyan",
+  paused: "yellow",
+  halted: "red",
+  done: "green",
+  cancelled: "yellow",
+  superseded: "yellow",
+  undone: "yellow",
+};
+
+const IDS_SHOWN = 10;
+const OPERATIONS_SHOWN = 8;
+const FAILURES_SHOWN = 20;
+
+export function reportPreview(terminal: Terminal, preview: RunPreview): void {
+  const { shapes, total, changed, failed } = preview;
+  terminal.result(preview, shapes.flatMap(shapeLines));
+  reportTrouble(terminal, preview);
+  const counts = [`${changed} would change`, ...restOf(preview, `${failed} would be rejected`)].join(", ");
+  terminal.print([[styled("bold", `Of ${count(total, "definition")}, `), `${counts}. Nothing was written.`]]);
+}
+
+function shapeLines({ policy, operations, count: size, example, definitions }: Shape): Line[] {
+  const isVaried = operations.length === 0;
+  const changes = example.slice(0, isVaried ? 0 : OPERATIONS_SHOWN).map((operation): Line => {
+    const style = ({ add: "green", replace: "yellow", remove: "red" } as const)[operation.op];
+    const value = operation.op === "remove" ? "" : `: ${shortened(JSON.stringify(operation.value), 100)}`;
+    return [styled(style, operation.op), ` ${operation.path}${value}`];
+  });
+  const more = (rest: number): Line[] => (rest > 0 ? [styled("dim", `and ${rest} more`)] : []);
+  const ids = definitions.slice(0, IDS_SHOWN).map(({ target, id }) => [id, styled("dim", target)]);
+  const like = isVaried ? ", in other ways" : size > 1 ? ", like the first" : "";
+  return [
+    [styled("cyan", policy), ` changes ${count(size, "definition")}${like}:`],
+    ...indented([...changes, ...(isVaried ? [] : more(example.length - changes.length))]),
+    ...indented(indented([...table(ids), ...more(size - ids.length)])),
+    "",
+  ];
+}
+
+/** Prints a run as the command's result, and what can be done about it. */
+export function reportRun(terminal: Terminal, run: Run, { header = false } = {}): void {
+  const { id, state, reason, total, changed, failed, pending } = run;
+  terminal.result(run, header ? headerLines(run) : []);
+  reportTrouble(terminal, run);
+  const counts = [
+    `${changed} changed`,
+    ...restOf(run, `${failed} failed`),
+    ...(pending > 0 ? [`${pending} left`] : []),
+  ];
+  const why = reason ? ` (${reason})` : "";
+  terminal.print([
+    [styled(STATES[state], `Run ${id} is ${state}`), `${why}. Of ${count(total, "definition")}: ${counts.join(", ")}.`],
+  ]);
+  terminal.notes(adviceOn(run));
+}
+
+function restOf({ unchanged, failed, skipped }: Tally, failures: string): string[] {
+  return [`${unchanged} unchanged`, ...(failed > 0 ? [failures] : []), ...(skipped > 0 ? [`${skipped} skipped`] : [])];
+}
+
+function reportTrouble(terminal: Terminal, { notices, failures, failed }: Run | RunPreview): void {
+  for (const { code, count: size, examples } of notices) {
+    terminal.warnings(examples);
+    if (size > examples.length) terminal.note(styled("dim", `and ${size - examples.length} more like these (${code})`));
+  }
+  const shown = failures.slice(0, FAILURES_SHOWN);
+  terminal.faults(
+    shown.flatMap(({ id, target, errors }) => errors.map((fault) => ({ ...fault, id: `${id} on ${target}` }))),
+  );
+  if (failed > shown.length) terminal.note(styled("dim", `and ${count(failed - shown.length, "more definition")}`));
+}
+
+function adviceOn({ id, state, total, undoes, undoneBy, selection, failures }: Run): Line[] {
+  const resume = `To go on: speclane reapply resume ${id}`;
+  const undo = `To take it back: speclane reapply undo ${id}`;
+  if (state === "paused") return [resume, undo];
+  if (state === "halted") return [`${resume}${failures.length > 0 ? " [--max-failures N]" : ""}`, undo];
+  if (state === "superseded") return ["To roll the current set out: speclane reapply"];
+  if (state === "undone") return [`To see how that went: speclane reapply status ${undoneBy}`];
+  if (state !== "done") return [];
+  if (undoes && Object.values(selection).some(Boolean))
+    return ["The earlier set is current for every target, but only that run's selection was rendered again."];
+  return total === 0 && !undoes ? ["No definition matches."] : [];
+}
+
+/** One line on how far a run has got. */
+export function progressOf({ state, phase, total, changed, pending, wave, waveCount, timeLeftMs }: Run): string {
+  if (state === "queued" || phase === "waiting") return "waiting";
+  if (phase === "scanning") return `rendering: ${total} looked at, ${pending} to change`;
+  const left = timeLeftMs === undefined ? "" : `, about ${span(timeLeftMs)} left`;
+  return `wave ${wave} of ${waveCount}: ${changed} of ${changed + pending} written${left}`;
+}
+
+function span(ms: number): string {
+  if (ms < 90_000) return `${Math.ceil(ms / 1000)} s`;
+  return ms < 5400_000 ? `${Math.round(ms / 60_000)} min` : `${Math.round(ms / 3600_000)} h`;
+}
+
+function headerLines(run: Run): Line[] {
+  const { state, waves, concurrency, rate, maxFailures, healthTimeoutMs } = run;
+  const pace = [
+    `waves ${waves}`,
+    `${concurrency} in flight`,
+    rate && `${Number(rate.toPrecision(3))} a second`,
+    maxFailures !== undefined && `${count(maxFailures, "failure")} allowed`,
+    healthTimeoutMs && `healthy within ${span(healthTimeoutMs)}`,
+  ];
+  const rows: [string, Span | undefined][] = [
+    ["Run", run.id],
+    ["State", styled(STATES[state], state)],
+    ["Progress", state === "done" ? undefined : progressOf(run)],
+    ["Covers", coverageOf(run)],
+    ["Policy set", run.policySet ?? "none"],
+    ["Earlier set", run.earlierPolicySet ?? "none"],
+    ["Undoes", run.undoes],
+    ["Pace", pace.filter(Boolean).join(", ")],
+    ["Actor", run.actor],
+    ["Started", toTheSecond(run.startedAt)],
+    ["Ended", run.endedAt && toTheSecond(run.endedAt)],
+  ];
+  return [...table(rows.flatMap(([name, value]) => (value ? [[styled("bold", `${name}:`), value]] : []))), ""];
+}
+
+export function runTable(runs: readonly Run[]): Line[] {
+  const rows = runs.map((run) => {
+    const counts = [run.total, run.changed, run.failed, run.pending].map(String);
+    return [run.id, styled(STATES[run.state], run.state), ...counts, coverageOf(run), age(run.startedAt), run.actor];
+  });
+  return table(rows, ["RUN", "STATE", "TOTAL", "CHANGED", "FAILED", "LEFT", "COVERS", "AGE", "ACTOR"]);
+}
+
+function coverageOf({ selection }: Run): string {
+  const parts = Object.entries(selection).flatMap(([name, value]) => (value ? [`${name} ${value}`] : []));
+  return parts.join(", ") || "everything";
+}
