@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Processor, Worker, type WorkerOptions } from "bullmq";
 import { messageOf } from "../lib/definitions/errors.ts";
 import type { Stage } from "../lib/pipeline/change.ts";
+import type { Connection } from "../lib/store/connection.ts";
 import { releaseAdmittedJobs } from "../queues/published.ts";
 import type { Services } from "../queues/services.ts";
 import { sweep } from "../queues/sweeper.ts";
@@ -64,18 +65,34 @@ export function startWorkers(services: Services, stages: readonly Stage[], runs?
   // A run renders, so it goes where the configuration is known to allow that.
   const driving = stages.includes("mutate") ? driveRuns(services, stopping.signal, runs) : undefined;
 
+  const close = async (abandon: boolean): Promise<void> => {
+    const force = abandon || store.keys.redis.status !== "ready";
+    await Promise.all(workers.map((worker) => worker.close(force)));
+    if (store.keys.redis.status !== "ready") return;
+    await chores;
+    if (!abandon) await driving;
+    // A full Redis refuses this, and the heartbeat lapses by itself.
+    await store.activity.heartbeat(name, []).catch(() => {});
+  };
   return {
-    async stop({ abandon = false } = {}): Promise<void> {
+    stop({ abandon = false } = {}): Promise<void> {
       stopping.abort();
-      // With Redis gone, nothing in hand can be finished, and waiting for it would never end.
-      const force = abandon || store.keys.redis.status !== "ready";
-      await Promise.all(workers.map((worker) => worker.close(force)));
-      if (store.keys.redis.status !== "ready") return;
-      await chores;
-      if (!abandon) await driving;
-      await store.activity.heartbeat(name, []);
+      return unlessRedisStaysDown(store.keys.redis, close(abandon));
     },
   };
+}
+
+/** With Redis gone, nothing in hand can be finished, and waiting for it would never end. */
+function unlessRedisStaysDown(redis: Connection, closing: Promise<void>): Promise<void> {
+  let seenAt = Date.now();
+  let watch: NodeJS.Timeout | undefined;
+  const gone = new Promise<void>((resolve) => {
+    watch = setInterval(() => {
+      if (redis.status === "ready") seenAt = Date.now();
+      else if (Date.now() - seenAt > TIMINGS.lockDuration) resolve();
+    }, 200);
+  });
+  return Promise.race([closing, gone]).finally(() => clearInterval(watch));
 }
 
 /** One chore's failure stops no other: a full Redis refuses the heartbeat, and it is the sweep that makes room. */

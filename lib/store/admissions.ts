@@ -72,7 +72,6 @@ export async function admitInOrder(
   const args = {
     changes: changes.map(terms),
     backlog,
-    bytes: opaque.reduce((sum, text) => sum + text.length, 0),
     outcomes: outcomesKey(keys),
   };
   const [answers, tickets] = await keys.run<[[Verdict, string][], RawTicket[]]>(ADMIT, args, opaque);

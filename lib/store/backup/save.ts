@@ -2,6 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { SpeclaneError } from "../../definitions/errors.ts";
 import { checkFormat } from "../format.ts";
 import { inBatches, type Keyspace, type Script } from "../keyspace.ts";
+import { MEMORY } from "../scripts/memory.ts";
 import { type Part, writeBackup } from "./file.ts";
 import { dropScratch, LISTING, listState, withoutOtherStores } from "./listing.ts";
 
@@ -34,12 +35,9 @@ return rows
 /** Copies the whole store in one step, and gives each key with its time to live. Nothing, if there is no room. */
 const COPY: Script = {
   name: "copy-store",
-  lua: /* lua */ `${LISTING}
-local info = redis.pcall("INFO", "memory")
-if type(info) == "string" then
-  local used, limit = tonumber(info:match("used_memory:(%d+)")), tonumber(info:match("maxmemory:(%d+)"))
-  if limit and limit > 0 and used * 2 > limit * 0.75 then return false end
-end
+  lua: /* lua */ `${LISTING}${MEMORY}
+local room, used = usableMemory()
+if room and used > room then return false end
 local rows = {}
 for _, name in ipairs(allUnder(base)) do
   local copy = scratch .. args.copy .. name

@@ -1,6 +1,7 @@
 import type { Script } from "../keyspace.ts";
 import { ENDING } from "./ending.ts";
 import { LANES } from "./lanes.ts";
+import { MEMORY } from "./memory.ts";
 import { SCHEDULING } from "./scheduling.ts";
 
 /**
@@ -9,15 +10,9 @@ import { SCHEDULING } from "./scheduling.ts";
  */
 export const ADMIT: Script = {
   name: "admit",
-  lua: /* lua */ `${SCHEDULING}${LANES}${ENDING}
+  lua: /* lua */ `${SCHEDULING}${LANES}${ENDING}${MEMORY}
 -- A full Redis cannot even hand out jobs, so it would never drain. Stop while the accepted changes have room to finish.
-local function memoryIsShort()
-  local info = redis.pcall("INFO", "memory")
-  if type(info) ~= "string" then return false end
-  local used, limit = tonumber(info:match("used_memory:(%d+)")), tonumber(info:match("maxmemory:(%d+)"))
-  return limit and limit > 0 and used + args.bytes * 8 > limit * 0.75
-end
-local short = memoryIsShort()
+local room = usableMemory()
 
 local function allLanes(change)
   local lanes = change.lanes
@@ -48,9 +43,12 @@ local function admit(change, header, entries, errors)
   end
   if change.onlyUnder and change.onlyUnder ~= (call("GET", key("current-policy-set")) or "") then return "outdated", id end
   if change.retryOf and not call("ZSCORE", key("dead"), change.retryOf) then return "closed", change.retryOf end
+  -- On its way, a change grows into drafts, a plan, results and revisions.
+  local growth = #entries * 6 + 2048
   if not change.refused and not change.urgent then
     local backlog = call("ZCARD", key("open"))
     if backlog >= args.backlog then return "backlog", id end
+    local short = room and (tonumber(call("GET", key("reserved"))) or 0) + growth > room
     -- A published job is in Redis already, and only admitting it makes room.
     if short and not (job and backlog == 0) then return "memory", id end
   end
@@ -75,9 +73,10 @@ local function admit(change, header, entries, errors)
   end
 
   local lanes = allLanes(change)
-  call("HSET", record, "target", change.target, "slots", change.slots, "lanes", cjson.encode(lanes),
+  call("HSET", record, "target", change.target, "slots", change.slots, "lanes", cjson.encode(lanes), "reserved", growth,
     "policySet", call("GET", key("current-policy-set")) or "")
   call("ZADD", key("open"), seq, id)
+  call("INCRBY", key("reserved"), growth)
   countJoining(change.target, lanes, 1)
   if joinLanes(id, change.target, lanes.held, lanes.shared) then start(id) end
   return "admitted", id

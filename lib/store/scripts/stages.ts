@@ -92,6 +92,7 @@ if args.silent then noteContact(ARGV[3]) elseif stage == "dispatch" then noteCon
 conclude(id, args.state, ARGV[2], args.dead)
 
 call("ZREM", key("open"), id)
+if call("DECRBY", key("reserved"), call("HGET", change, "reserved") or 0) <= 0 then call("DEL", key("reserved")) end
 call("ZREM", key("running"), id)
 countJoining(target, lanes, -1)
 freeSlot(target, id)

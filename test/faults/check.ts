@@ -1,0 +1,161 @@
+// Compares what a run left behind with the model. Each finding starts with its kind.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { load } from "js-yaml";
+import { listState } from "../../lib/store/backup/listing.ts";
+import { Model, sameData } from "./model.ts";
+
+const show = (value) => JSON.stringify(value) ?? "nothing";
+
+/** `sent` holds `{ producer, request, acknowledged }` by actor, in the order sent. `applied` is what the webhook took. */
+export async function check(rig, sent, applied) {
+  const changes = await allChanges(rig.backend);
+  const models = { hook: new Model(), files: new Model() };
+  const findings = [
+    ...admissions(sent, changes),
+    ...outcomes(sent, changes, models),
+    ...(await store(rig.services.store.definitions, models)),
+    ...deliveries(applied, models.hook),
+    ...files(join(rig.folder, "deployed"), models.files),
+    ...(await leftovers(rig, changes)),
+  ];
+  return { changes, findings };
+}
+
+/** In the order accepted. */
+async function allChanges(backend) {
+  const changes = [];
+  let cursor;
+  do {
+    const page = await backend.changes({ cursor, limit: 500 });
+    changes.push(...(await Promise.all(page.items.map(({ id }) => backend.change(id)))));
+    cursor = page.next;
+  } while (cursor);
+  return changes.reverse();
+}
+
+/** The store chooses how producers interleave, but each one's own order is not its to choose. */
+function* admissions(sent, changes) {
+  const places = new Map();
+  for (const [place, { actor, mode }] of changes.entries()) {
+    if (mode === "repair") continue;
+    if (places.has(actor)) yield `repeated: ${actor} became more than one change`;
+    else places.set(actor, place);
+  }
+  const lastPlaces = new Map();
+  for (const [actor, { producer, acknowledged }] of sent) {
+    const place = places.get(actor);
+    if (place === undefined && acknowledged) yield `lost: ${actor} was acknowledged and became no change`;
+    if (place < lastPlaces.get(producer)) yield `out of order: ${actor} overtook an earlier change of its producer`;
+    if (place !== undefined) lastPlaces.set(producer, place);
+  }
+}
+
+function* outcomes(sent, changes, models) {
+  const repaired = new Set(
+    changes.flatMap(({ mode, results }) => (mode === "repair" ? results.map(({ id }) => id) : [])),
+  );
+  for (const { id, actor, mode, target, state, stage, endedAt, results, errors } of changes) {
+    if (!endedAt) yield `stranded: ${actor} is still ${state} in ${stage}`;
+    if (mode === "repair") {
+      if (errors.length > 0) yield `outcome: the repair ${id} is ${state}: ${errors[0].message}`;
+      continue;
+    }
+    const unanswered = results.filter(({ outcome }) => outcome === "unknown").map((result) => result.id);
+    const want = models[target].apply(id, sent.get(actor).request, unanswered);
+    // Between a late write and its repair, a change rightly finds a file other than the model says.
+    const metLateWrite = (result) => target === "files" && repaired.has(result.id);
+    const line = (result) => `${result.id} ${result.revision} ${metLateWrite(result) ? "" : result.action}`;
+    const isExcused = want.state === "unchanged" && state === "deployed" && results.some(metLateWrite);
+    if (state !== want.state && !isExcused) {
+      yield `outcome: ${actor} is ${state}, not ${want.state}: ${show(errors)}`;
+    } else if (want.results && show(results.map(line).sort()) !== show(want.results.map(line).sort())) {
+      yield `outcome: ${actor} gave ${show(results.map(line))}, not ${show(want.results.map(line))}`;
+    } else if (
+      results.some(
+        ({ action, outcome }) => (outcome === "written") !== (state === "deployed" && action !== "unchanged"),
+      )
+    ) {
+      yield `outcome: ${actor} is ${state}, yet its writes are ${show(results.map(({ outcome }) => outcome))}`;
+    }
+  }
+}
+
+async function store(definitions, models) {
+  const findings = [];
+  for (const [target, model] of Object.entries(models)) {
+    const heads = await definitions.heads(target, [...model.definitions.keys()]);
+    for (const [id, want] of model.definitions) {
+      const { revision = 0, group } = heads.get(id) ?? {};
+      if (revision !== want.revision || group !== want.group) {
+        findings.push(
+          `store: ${target} ${id} is at ${show([revision, group])}, not ${show([want.revision, want.group])}`,
+        );
+      }
+      const kept = await definitions.revisions(target, id);
+      const history = kept.map(({ revision, change, rendered }) => ({ revision, change, data: rendered?.data }));
+      findings.push(...firstDifference(`history: ${target} ${id}`, history, want.history));
+    }
+    const live = [...model.definitions].filter(([, { data }]) => data);
+    const lists = [["existing definitions", await definitions.ids(target), live.map(([id]) => id)]];
+    for (const group of new Set(live.flatMap(([, entry]) => entry.group ?? []))) {
+      lists.push([`members of ${group}`, await definitions.members(target, group, false), model.members(group)]);
+    }
+    for (const [what, ids, want] of lists) {
+      if (show(ids) !== show(want.sort())) findings.push(`store: the ${what} on ${target} are ${ids}, not ${want}`);
+    }
+  }
+  return findings;
+}
+
+/** A delivery may repeat. Without the repeats, a receiver must have seen every revision, in order, and no other. */
+function* deliveries(applied, model) {
+  const seen = new Map([...model.definitions.keys()].map((id) => [id, new Map()]));
+  for (const { change, results } of applied) {
+    for (const { id, revision, definition } of results) {
+      const delivery = { revision, change, data: definition?.data };
+      const first = seen.get(id).get(revision);
+      if (!first) seen.get(id).set(revision, delivery);
+      else if (!isSame(first, delivery)) yield `webhook: ${id} came as ${show(first)} and as ${show(delivery)}`;
+    }
+  }
+  for (const [id, { history }] of model.definitions) {
+    yield* firstDifference(`webhook: ${id}`, [...seen.get(id).values()], history);
+  }
+}
+
+function* files(folder, model) {
+  const paths = existsSync(folder) ? readdirSync(folder, { recursive: true }) : [];
+  const found = new Map();
+  for (const path of paths.filter((name) => name.endsWith(".yaml"))) {
+    const id = `ConfigMap/${path.split("/")[0]}/${basename(path, ".yaml")}`;
+    found.set(id, load(readFileSync(join(folder, path), "utf8")).data);
+  }
+  for (const id of new Set([...found.keys(), ...model.definitions.keys()])) {
+    const want = model.definitions.get(id)?.data;
+    if (!sameData(found.get(id), want)) yield `directory: ${id} holds ${show(found.get(id))}, not ${show(want)}`;
+  }
+}
+
+/** A lane or a slot that nobody will free strands some later change. */
+async function leftovers({ services: { store, queues } }, changes) {
+  const held = /^store:(holders|sharers|blockers|blocked|joining|slots|parked|writes|running|open|reserved)(:|$)/;
+  const keys = (await listState(store.keys)).filter((key) => held.test(key));
+  const findings = keys.map((key) => `stranded: ${key} is left over`);
+  for (const stage of ["intake", "normalize", "mutate", "resolve", "dispatch"]) {
+    const dead = changes.filter((change) => change.stage === stage && ["rejected", "failed"].includes(change.state));
+    const listed = await queues.deadLetters(stage).getWaitingCount();
+    if (listed !== dead.length) findings.push(`dead letters: ${stage} lists ${listed}, not ${dead.length}`);
+  }
+  return findings;
+}
+
+function isSame(a, b) {
+  return a?.revision === b?.revision && a.change === b.change && sameData(a.data, b.data);
+}
+
+function* firstDifference(subject, got, want) {
+  const places = Array.from({ length: Math.max(got.length, want.length) }, (_, i) => i);
+  const at = places.find((i) => !isSame(got[i], want[i]));
+  if (at !== undefined) yield `${subject} has ${show(got[at])} where the model has ${show(want[at])}`;
+}

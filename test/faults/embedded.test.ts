@@ -1,0 +1,52 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { test } from "vitest";
+import { runCli, startCli } from "../support/cli.ts";
+import { configMap } from "../support/definitions.ts";
+import { scratch, writeFiles } from "../support/folders.ts";
+import { seeded } from "./workload.ts";
+
+const KILLS = 4;
+const APPLY = "apply -f maps.json -n shop --group shop --replace";
+/** Each round changes every member that stays, adds five and prunes five. */
+const namesOf = (round) => Array.from({ length: 150 }, (_, n) => `n${round * 5 + n}`);
+
+test.concurrent.for([1, 2])(
+  "an embedded apply killed at any moment leaves all of its change or none, for the next command to finish (seed %i)",
+  { timeout: 180_000 },
+  async (seed, { expect }) => {
+    const random = seeded(seed);
+    const cwd = scratch({
+      "speclane.yaml": { targets: { out: { type: "directory", path: "out", platform: "none" } } },
+    });
+    const folder = join(cwd, "out/shop/config-map");
+    const write = (round) =>
+      writeFiles(cwd, { "maps.json": namesOf(round).map((name) => configMap(name, { round: `r${round}` })) });
+    const rounds = [0];
+
+    write(0);
+    const startedAt = Date.now();
+    expect(await runCli(APPLY, { cwd })).toMatchObject({ code: 0 });
+    const wholeRunMs = Date.now() - startedAt;
+
+    for (let round = 1; round <= KILLS; round++) {
+      write(round);
+      const apply = startCli(APPLY, { cwd });
+      // One moment in each quarter of the run, leaving out its start, when Node is still loading.
+      await sleep(wholeRunMs * (0.3 + (0.7 * (round - random.between(0, 100) / 100)) / KILLS));
+      await apply.stop("SIGKILL");
+
+      const history = await runCli("history configmap/n100 -n shop -o json", { cwd });
+      expect(history).toMatchObject({ code: 0 });
+      if (history.json.length > rounds.length) rounds.push(round);
+      expect(history.json.map(({ revision }) => revision)).toEqual(rounds.map((_, i) => i + 1));
+      const names = namesOf(rounds.at(-1));
+      expect(readdirSync(folder).sort()).toEqual(names.map((name) => `${name}.yaml`).sort());
+      for (const name of names)
+        expect(readFileSync(join(folder, `${name}.yaml`), "utf8")).toContain(`r${rounds.at(-1)}`);
+    }
+    expect(await runCli("drift", { cwd })).toMatchObject({ code: 0 });
+    expect((await runCli("dlq list -o json", { cwd })).json).toEqual([]);
+  },
+);

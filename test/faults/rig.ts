@@ -1,0 +1,119 @@
+// Real worker processes around a real Redis and two targets. The soak runs outside vitest, so none of it is imported.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { pino } from "pino";
+import { redisBackend } from "../../backend/redis/index.ts";
+import { loadConfig } from "../../lib/config/load.ts";
+import { parseAddress } from "../../lib/store/address.ts";
+import { openServices } from "../../queues/services.ts";
+import { startRedis } from "../support/redis.ts";
+import { startWebhook } from "../support/webhook.ts";
+
+const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const HOOKS = new URL("hooks.mjs", import.meta.url).href;
+
+/** Under `everysec`, a killed Redis can lose writes that it has acknowledged. */
+export const DURABLE = ["--appendfsync", "always"];
+
+/** Gives the first truthy answer. A check that throws counts as not yet. */
+export async function until(check, timeoutMs = 80_000) {
+  const deadline = Date.now() + timeoutMs;
+  for (;;) {
+    let failure;
+    try {
+      const answer = await check();
+      if (answer) return answer;
+    } catch (error) {
+      failure = error;
+    }
+    if (Date.now() > deadline) throw failure ?? new Error(`it never came true: ${check}`);
+    await sleep(25);
+  }
+}
+
+/**
+ * The targets are `hook`, a webhook, and `files`, a directory. `server` is a Redis to use, with a `url`; without it
+ * the rig has its own, started with `redisArgs`. `backend` and `intake` are a producer's, so they fail in an outage.
+ */
+export async function startRig({ server: given = undefined, redisArgs = [], hook = {}, ...settings } = {}) {
+  const redis = given ?? (await startRedis({ args: [...DURABLE, ...redisArgs] }));
+  const webhook = await startWebhook();
+  const folder = mkdtempSync(join(tmpdir(), "speclane-faults-"));
+  const targets = {
+    hook: { type: "webhook", url: webhook.url, platform: "none", timeoutMs: 120_000, ...hook },
+    files: { type: "directory", path: "deployed", platform: "none", timeoutMs: 120_000 },
+  };
+  const retries = { attempts: 50, delayMs: 10, maxDelayMs: 200 };
+  const file = join(folder, "speclane.yaml");
+  writeFileSync(file, JSON.stringify({ targets, retries, ...settings }));
+
+  const log = pino({ level: "silent" });
+  const config = await loadConfig(file);
+  const services = await openServices({ address: parseAddress(redis.url), config, log, role: "client" });
+  const backend = redisBackend(services);
+  const started = [];
+  const killAll = () => Promise.all(started.map((command) => command.stop("SIGKILL")));
+  process.once("exit", killAll);
+
+  function launch(args, { hooks = [], url = redis.url } = {}) {
+    const preload = hooks.length > 0 ? ["--import", HOOKS] : [];
+    const env = { PATH: process.env.PATH, SPECLANE_REDIS: url, FAULT_HOOKS: hooks.join(",") };
+    started.push(watched(spawn(process.execPath, [...preload, MAIN, ...args], { cwd: folder, env })));
+    return started.at(-1);
+  }
+  return {
+    redis,
+    webhook,
+    folder,
+    services,
+    backend,
+    intake: services.queues.stage("intake"),
+    launch,
+    async startWorker({ stages = undefined, ...options } = {}) {
+      const worker = launch(stages ? ["worker", "--stages", stages] : ["worker"], options);
+      await worker.said(/workers ready/);
+      return worker;
+    },
+    submit: (target, ...definitions) => backend.submit({ target, definitions }),
+    ended: ({ id }) =>
+      until(async () => {
+        const change = await backend.change(id, { waitMs: 1000 });
+        return change.endedAt && change;
+      }),
+    async stop() {
+      await killAll();
+      process.off("exit", killAll);
+      await Promise.all([services.close(), webhook.stop(), given ?? redis.stop()]);
+      rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+    },
+  };
+}
+
+function watched(child) {
+  const exited = once(child, "close").then(([code, signal]) => code ?? signal);
+  const command = {
+    output: "",
+    exited,
+    signal: (name) => child.kill(name),
+    /** Gives the exit code, or the signal that ended it. */
+    stop(signal = "SIGTERM") {
+      child.kill(signal);
+      return exited;
+    },
+    said: (pattern) =>
+      until(() => pattern.exec(command.output)).catch(() => {
+        throw new Error(`it never said ${pattern}, only:\n${command.output.slice(-2000)}`);
+      }),
+  };
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.setEncoding("utf8").on("data", (text) => {
+      command.output += text;
+    });
+  }
+  return command;
+}

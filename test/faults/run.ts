@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { check } from "./check.ts";
+import { FAULTS, Nemesis } from "./nemesis.ts";
+import { startRig } from "./rig.ts";
+import { Traffic } from "./traffic.ts";
+
+/** Several times as long as any fault holds a change up. */
+const STRANDED_MS = 45_000;
+
+/** A rig whose store keeps what the checker reads, and whose webhook is given up on soon enough for a short run. */
+export function startCheckedRig(settings = {}) {
+  return startRig({ hook: { timeoutMs: 1000 }, retention: { revisions: 100_000 }, ...settings });
+}
+
+/** Sends random changes through real workers while faults strike, waits for calm, and checks all against the model. */
+export async function runWithFaults({
+  seed,
+  changes,
+  faults,
+  gapMs,
+  kinds = FAULTS,
+  workers = 4,
+  producers = ["straight 1", "straight 2", "intake 1", "intake 2"],
+  hooks = [],
+}) {
+  const rig = await startCheckedRig();
+  try {
+    const traffic = new Traffic(rig, seed);
+    const nemesis = new Nemesis(rig, traffic, seed, ["trap", "flaky disk", ...hooks]);
+    await nemesis.startWorkers(workers);
+    await Promise.all([traffic.produce(producers, changes, faults * gapMs), nemesis.strike(kinds, faults, gapMs)]);
+    const { findings, ...report } = await settleAndCheck(rig, traffic);
+    return { ...report, faults: nemesis.counts, findings: [...nemesis.findings, ...findings] };
+  } finally {
+    await rig.stop();
+  }
+}
+
+export async function settleAndCheck(rig, traffic) {
+  await settle(rig);
+  const { changes, findings } = await check(rig, traffic.sent, traffic.applied);
+  const ends = {};
+  for (const { mode, state } of changes) {
+    const name = mode === "repair" ? "repairs" : state;
+    ends[name] = (ends[name] ?? 0) + 1;
+  }
+  return { sent: traffic.sent.size, accepted: changes.length, ends, traffic: traffic.counts, findings };
+}
+
+/** Waits until no work is left, or none has been done for so long that the rest is stranded. */
+async function settle({ intake, services: { store } }) {
+  const left = async () =>
+    (await intake.getJobCountByTypes("waiting", "active")) +
+    (await store.changes.backlog()) +
+    (await store.changes.unlisted(1)).length;
+  for (let last, since = Date.now(); last !== 0 && Date.now() - since < STRANDED_MS; await sleep(100)) {
+    const now = await left().catch(() => last);
+    if (now !== last) [last, since] = [now, Date.now()];
+  }
+}

@@ -1,0 +1,80 @@
+// Both ends of a run: the producers, who note what they were told, and the webhook's unreliable receiver.
+import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "./rig.ts";
+import { REFUSED, randomRequest, seeded } from "./workload.ts";
+
+export class Traffic {
+  /** By actor, which is unique to each request. */
+  sent = new Map();
+  /** The bodies that the receiver acted on. */
+  applied = [];
+  counts = { resends: 0, unanswered: 0, receiverFailed: 0, receiverHung: 0, repliesDropped: 0 };
+
+  constructor(rig, seed) {
+    this.rig = rig;
+    this.random = seeded(seed);
+    const fates = seeded(seed + 1).shuffled(Array.from({ length: 100 }, (_, i) => i + 1));
+    let received = 0;
+    rig.webhook.handler = ({ body, text }) => this.#receive(body, text, fates[received++ % fates.length]);
+  }
+
+  /** Sends `count` random requests, evenly over the time given. A producer is `intake...`, or else goes straight in. */
+  async produce(producers, count, overMs) {
+    const { random } = this;
+    const plans = Array.from({ length: count }, (_, n) => ({
+      producer: random.pick(producers),
+      dueAt: Date.now() + (n * overMs) / count,
+      request: { ...randomRequest(random, n), idempotencyKey: random.chance(0.5) ? `key-${n}` : undefined },
+      isResent: random.chance(0.2),
+    }));
+    const run = async (name) => {
+      let resend;
+      for (const { dueAt, request, isResent } of plans.filter(({ producer }) => producer === name)) {
+        if (dueAt > Date.now()) await sleep(dueAt - Date.now());
+        const entry = await this.send(name, request);
+        // It comes again after a later change, which it would undo if it counted.
+        if (resend) await this.#deliver(resend).then(() => this.counts.resends++);
+        resend = isResent && request.idempotencyKey && entry;
+      }
+    };
+    await Promise.all(producers.map(run));
+  }
+
+  async send(producer, request) {
+    const actor = `request-${this.sent.size}`;
+    const entry = { producer, request: { ...request, actor }, acknowledged: false };
+    this.sent.set(actor, entry);
+    await this.#deliver(entry);
+    return entry;
+  }
+
+  /** With a key it tries until it is answered. Without one it tries once, and may never learn what came of that. */
+  async #deliver(entry) {
+    const { backend, intake, services } = this.rig;
+    const { producer, request } = entry;
+    do {
+      await until(() => services.store.keys.redis.status === "ready");
+      try {
+        // Producers often have their jobs removed on completion, which takes the mark of admission with them.
+        if (producer.startsWith("intake"))
+          await intake.add("deploy", request, { removeOnComplete: this.sent.size % 2 === 0 });
+        else entry.id = (await backend.submit(request)).id;
+        entry.acknowledged = true;
+        return;
+      } catch (error) {
+        if (error.name === "SpeclaneError" && error.code !== "unavailable") throw error;
+        this.counts.unanswered++;
+        await sleep(100);
+      }
+    } while (request.idempotencyKey);
+  }
+
+  #receive(body, text, luck) {
+    const { counts } = this;
+    if (text.includes(`"${REFUSED}":`)) return luck <= 30 ? "drop" : 400;
+    if (luck <= 5) return ++counts.receiverFailed && 503;
+    if (luck <= 7) return ++counts.receiverHung && "hang";
+    this.applied.push(body);
+    return luck <= 12 ? ++counts.repliesDropped && "drop" : 200;
+  }
+}
