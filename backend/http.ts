@@ -36,7 +36,9 @@ function callOf(route: Route, args: readonly unknown[]): Call {
     return { route, path, body: JSON.stringify({ ...input, ...key }) };
   }
   const query = new URLSearchParams();
-  for (const [name, value] of Object.entries(input)) if (value !== undefined) query.set(name, String(value));
+  // A caller's object may hold more than its type asks for, which the server would refuse.
+  for (const name of typeof route.input === "object" ? Object.keys(route.input.properties) : [])
+    if (input[name] !== undefined) query.set(name, String(input[name]));
   return { route, path: query.size > 0 ? `${path}?${query}` : path };
 }
 

@@ -1,4 +1,4 @@
-import { ROUTES, type Route, takesId, takesIdempotencyKey } from "../backend/api/routes.ts";
+import { answersWithChange, ROUTES, type Route, takesId, takesIdempotencyKey } from "../backend/api/routes.ts";
 import { document, object, ref, type Schema, text } from "../backend/api/schema.ts";
 import { REQUEST_SCHEMA } from "../queues/request.ts";
 import { ANSWERS } from "./answers.ts";
@@ -92,12 +92,16 @@ function bodyOf({ method, input }: Route): object | undefined {
   return { required, content: { ...json(schema), "application/yaml": yaml } };
 }
 
-function successesOf({ answer, admits, input }: Route): object {
+function successesOf(route: Route): object {
+  const { answer, admits, input } = route;
   if (!answer) return { 204: { description: "Done" } };
   const content = json(answer);
-  if (!admits) return { 200: { description: "OK", content } };
-  const headers = { Location: { description: "Where to follow the change.", schema: text() } };
+  const state = answersWithChange(route) ? { "Change-State": { description: "Its `state`.", schema: text() } } : {};
+  if (!admits) return { 200: { description: "OK", headers: state, content } };
+  const headers = { ...state, Location: { description: "Where to follow the change.", schema: text() } };
   const accepted = { 202: { description: "Accepted. Its `state` says how far it has got.", headers, content } };
   const plansAtOnce = typeof input === "object" && "dryRun" in input.properties;
-  return plansAtOnce ? { 200: { description: "The plan of a dry run", content }, ...accepted } : accepted;
+  return plansAtOnce
+    ? { 200: { description: "The plan of a dry run", headers: state, content }, ...accepted }
+    : accepted;
 }

@@ -18,6 +18,9 @@ export async function probeRoutes(scope: FastifyInstance): Promise<void> {
 /** A server with the probes and nothing else, for a worker. */
 export function buildProbes(services: Services): FastifyInstance {
   const app = Fastify().decorate("services", services).setErrorHandler(answerErrors());
+  app.setNotFoundHandler(async () => {
+    throw new SpeclaneError("not-found", "this is a worker, which has only /healthz and /readyz");
+  });
   app.register(probeRoutes);
   return app;
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ERROR_CODES, type Fault, SpeclaneError } from "../../lib/definitions/errors.ts";
 import { isObject, type Json } from "../../lib/definitions/json.ts";
 import { type HttpReply, NoAnswer, retryAfterMs, send } from "../../lib/targets/http.ts";
-import type { Route } from "./routes.ts";
+import { answersWithChange, type Route } from "./routes.ts";
 
 export interface Call {
   route: Route;
@@ -38,6 +38,7 @@ export class Remote {
   readonly #closing = new AbortController();
   /** Until then, a failed connection more likely means a wrong address than a restart. */
   #wasReached = false;
+  #hasAnswered = false;
 
   constructor(url: string, token: string | undefined) {
     this.#base = baseOf(url);
@@ -77,13 +78,23 @@ export class Remote {
         what: "the server",
       });
       this.#wasReached = true;
+      this.#hasAnswered = true;
       return this.#judge(route, reply, outageMs);
     } catch (error) {
       if (!(error instanceof NoAnswer)) throw error;
       this.#wasReached ||= error.sent;
       const isHopeless = !this.#wasReached || (route.slow && error.code === "timeout");
-      return { error: new SpeclaneError(error.errors), patienceMs: isHopeless ? 0 : outageMs };
+      return {
+        error: new SpeclaneError(error.code, error.message + this.#hintFor(error)),
+        patienceMs: isHopeless ? 0 : outageMs,
+      };
     }
+  }
+
+  #hintFor({ message }: NoAnswer): string {
+    if (/self.signed|issuer|verify/.test(message)) return "; to trust a private authority, set NODE_EXTRA_CA_CERTS";
+    const mayExpectTls = !this.#hasAnswered && this.#base.startsWith("http:") && message.endsWith("closed");
+    return mayExpectTls ? "; if it uses TLS, start its URL with https://" : "";
   }
 
   #judge(route: Route, { status, headers, body }: HttpReply, outageMs: number): { answer: unknown } | Setback {
@@ -138,9 +149,10 @@ function parse(body: string): Json | undefined {
 }
 
 /** Enough of a look to tell another service's JSON from an answer. */
-function fits({ answer, admits }: Route, value: Json | undefined): boolean {
+function fits(route: Route, value: Json | undefined): boolean {
+  const { answer } = route;
   if (answer?.type === "array") return Array.isArray(value);
-  const needed = admits || answer?.$ref?.endsWith("/Change") ? ["id", "state"] : (answer?.required ?? []);
+  const needed = answersWithChange(route) ? ["id", "state"] : (answer?.required ?? []);
   return answer !== undefined && isObject(value) && needed.every((name) => name in value);
 }
 

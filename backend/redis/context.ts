@@ -1,6 +1,6 @@
 import { SpeclaneError } from "../../lib/definitions/errors.ts";
 import { isInReach } from "../../lib/pipeline/access.ts";
-import type { ChangeSummary } from "../../lib/pipeline/change.ts";
+import type { Change, ChangeSummary } from "../../lib/pipeline/change.ts";
 import type { Caller } from "../../lib/pipeline/work.ts";
 import type { Platform } from "../../lib/platforms/platform.ts";
 import { platformOf } from "../../lib/platforms/registry.ts";
@@ -60,11 +60,20 @@ export async function membersOf(
 }
 
 /** A token limited to namespaces sees its own changes, and others' that are known to stay inside them. */
-export function maySee({ caller }: Context, { header, ids }: ChangeRecord<ChangeSummary>): boolean {
+export function maySee(
+  { caller }: Context,
+  { header, ids, view }: ChangeRecord<ChangeSummary & Partial<Change>>,
+): boolean {
   if (caller?.targets && !caller.targets.includes(header.target)) return false;
   if (!caller?.namespaces || (header.limitedTo && header.actor === caller.name)) return true;
   const platform = platformOf(header.platform);
-  return !header.wholeGroup && ids.length > 0 && ids.every((id) => isInReach(platform, caller.namespaces, id));
+  // A kind of unknown scope is admitted under a namespace, and may have turned out to have none.
+  const settled = (view.results ?? []).map(({ id }) => id);
+  return (
+    !header.wholeGroup &&
+    ids.length > 0 &&
+    ids.concat(settled).every((id) => isInReach(platform, caller.namespaces, id))
+  );
 }
 
 const USUAL_PAGE = 100;

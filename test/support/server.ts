@@ -60,6 +60,8 @@ export async function startServer(redisUrl, settings = {}, { stages, prepare } =
     async restart(meanwhile) {
       await listening.stop();
       await meanwhile?.();
+      // `fetch` must try its kept connections, and find them closed, before the port answers again.
+      await fetch(url).catch(() => {});
       listening = await start(Number(new URL(url).port));
     },
     async stop() {
