@@ -1,31 +1,38 @@
 import { type Fault, refuseIfAny } from "../lib/definitions/errors.ts";
 import { mutateAll, namespaceLabels } from "../lib/pipeline/mutate.ts";
 import type { Draft, Header } from "../lib/pipeline/work.ts";
+import type { Dialect } from "../lib/platforms/platform.ts";
 import { platformOf } from "../lib/platforms/registry.ts";
 import type { Labels } from "../lib/policy/subject.ts";
 import type { Services } from "../queues/services.ts";
 import type { Drafted, Turn } from "./turn.ts";
 
 /** Applies the policy set that was current when the change was accepted. */
-export async function mutate(services: Services, { header, work, policySet }: Turn<Drafted>): Promise<Drafted> {
-  const { store, targets, config } = services;
-  const policies = await store.policySets.compiled(policySet);
-  if (!work.schema || policies.policies.length === 0) return work;
+export async function mutate(services: Services, turn: Turn<Drafted>): Promise<Drafted> {
+  const { store, targets } = services;
+  const { header, work, policySet } = turn;
+  if (!work.schema || (await store.policySets.compiled(policySet)).policies.length === 0) return work;
 
-  const dialect =
+  const pinned =
     (await store.dialects.pinned(work.schema)) ??
     (await store.dialects.of(await (await targets.open(header.target)).schema(work.drafts.map(({ id }) => id))));
-  const namespaces = policies.readsNamespaces ? await namespacesOf(services, header, work.drafts) : new Map();
-  const context = {
-    platform: platformOf(header.platform),
-    dialect: dialect.including(work.drafts.map(({ source }) => source)),
-    policies,
-    surroundings: { target: header.target, namespaces, podTemplates: config.podTemplates },
-  };
+  const dialect = pinned.including(work.drafts.map(({ source }) => source));
   const faults: Fault[] = [];
-  const drafts = await mutateAll(work.drafts, context, faults);
+  const drafts = await applyPolicies(services, turn, { drafts: work.drafts, dialect }, faults);
   refuseIfAny(faults);
   return { ...work, drafts };
+}
+
+export async function applyPolicies(
+  services: Services,
+  { header, policySet }: Turn<unknown>,
+  { drafts, dialect }: { drafts: readonly Draft[]; dialect: Dialect },
+  faults: Fault[],
+): Promise<Draft[]> {
+  const policies = await services.store.policySets.compiled(policySet);
+  const namespaces = policies.readsNamespaces ? await namespacesOf(services, header, drafts) : new Map();
+  const surroundings = { target: header.target, namespaces, podTemplates: services.config.podTemplates };
+  return mutateAll(drafts, { platform: platformOf(header.platform), dialect, policies, surroundings }, faults);
 }
 
 /** The labels of the drafts' Namespaces, from the target or, where it cannot say, from the store. */

@@ -9,11 +9,13 @@ import { platformOf } from "../lib/platforms/registry.ts";
 import { pinOf } from "../lib/store/dialects.ts";
 import type { Services } from "../queues/services.ts";
 import { loadVisible } from "./blind.ts";
+import { applyPolicies } from "./mutate.ts";
 import { earlierSources, liveSources, type Sources, sentSources, storedSources } from "./sources.ts";
 import type { Drafted, Turn } from "./turn.ts";
 
 /** Finds each definition's complete source, and fits it to the version that the target runs. */
-export async function normalize(services: Services, { header, work }: Turn<Entry[]>): Promise<Drafted> {
+export async function normalize(services: Services, turn: Turn<Entry[]>): Promise<Drafted> {
+  const { header, work } = turn;
   if (header.mode === "delete") return { drafts: [], deletions: work.map(({ id }) => id), warnings: [] };
   const { store, targets } = services;
   const faults: Fault[] = [];
@@ -26,7 +28,14 @@ export async function normalize(services: Services, { header, work }: Turn<Entry
   const carriesSources = header.mode === "merge" || header.mode === "replace";
   const wanted = carriesSources ? await sourcesSent(services, header, work, targetDialect, faults) : fromStore;
 
-  const { drafts, dialect } = await normalizeAll(targetDialect, wanted, faults);
+  const beforePolicies = header.mode !== "import" && header.mode !== "repair";
+  const { drafts, dialect } = await normalizeAll(targetDialect, wanted, faults, { beforePolicies });
+  if (drafts.some(({ unmet }) => unmet)) {
+    // Trying the policies now lets this stage list all of the sources' faults. Their own are the next stage's.
+    const tried: Fault[] = [];
+    await applyPolicies(services, turn, { drafts, dialect }, tried);
+    for (const fault of tried) if (fault.code !== "policy-failed") faults.push(fault);
+  }
   refuseIfAny(faults.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)));
   const warnings = [...dialect.warnings];
   // An import records what is live, and a repair what was deployed, so neither goes through the policies.

@@ -1,6 +1,6 @@
 import { SpeclaneError } from "../../lib/definitions/errors.ts";
 import type { Head, Revision as StoredRevision } from "../../lib/pipeline/work.ts";
-import { explainFields } from "../../lib/policy/explain.ts";
+import { explainFields, whyAbsent } from "../../lib/policy/explain.ts";
 import { diff, maskPatch, type Patch } from "../../lib/resolve/diff.ts";
 import { readableDiff } from "../../lib/resolve/readable-diff.ts";
 import type {
@@ -198,5 +198,6 @@ export async function explain(context: Context, ref: DefinitionRef & { pointer?:
   if (!rendered) throw deleted(id, head.revision);
   const fields = explainFields(rendered, edits, context.masker, pointer);
   if (fields.length > 0) return fields;
-  throw new SpeclaneError("not-found", "has no such field", { id, path: pointer });
+  const why = whyAbsent(edits, pointer);
+  throw new SpeclaneError("not-found", `has no such field${why ? `: ${why}` : ""}`, { id, path: pointer });
 }

@@ -1,8 +1,9 @@
 import type { Fault, Warning } from "../definitions/errors.ts";
 import type { Json, JsonObject } from "../definitions/json.ts";
-import { nearest } from "../definitions/nearest.ts";
 import { type Path, toPointer } from "../definitions/path.ts";
 import type { Schema } from "./schema.ts";
+import { suggestion } from "./suggestion.ts";
+import { REQUIRED } from "./validate.ts";
 import { type Visitor, walk } from "./walk.ts";
 
 /** What a platform knows about a field that the target's version lacks. */
@@ -37,6 +38,8 @@ export interface Fitting {
   check?(title: string, value: JsonObject, report: Report): void;
   /** Where the target stores a value without judging it, says so, and a broken rule there is only a warning. */
   excuse?(pointer: string): string | undefined;
+  /** The same for an element that repeats another's key. */
+  excuseRepeat?(pointer: string): string | undefined;
 }
 
 export interface Fitted {
@@ -44,6 +47,8 @@ export interface Fitted {
   definition: JsonObject;
   warnings: Warning[];
   faults: Fault[];
+  /** It has faults, but all come from `check`, and none is of a required field. */
+  isMendable?: true;
 }
 
 /** Settles the fields that a version does not know, and validates the rest. All faults come back together. */
@@ -54,13 +59,19 @@ export function fit(definition: JsonObject, fitting: Fitting): Fitted {
   const refuse = (path: string, message: string): void => {
     if (!faults.has(path)) faults.set(path, { code: "invalid-definition", path, message });
   };
-  const breaksRule = (path: string, message: string): void => {
-    const excuse = fitting.excuse?.(path);
+  const refuseUnless = (excuse: string | undefined, path: string, message: string): void => {
     if (excuse === undefined) refuse(path, message);
     else warnings.push({ code: "invalid-but-accepted", path, message: `${message}; ${excuse}` });
   };
+  let mendable = 0;
+  const failsCheck = (path: string, message: string): void => {
+    const earlier = faults.size;
+    refuseUnless(fitting.excuse?.(path), path, message);
+    if (message !== REQUIRED) mendable += faults.size - earlier;
+  };
+  const excuses = { rule: fitting.excuse, repeat: fitting.excuseRepeat, unreadable: undefined };
   const fitted = walk(definition, fitting.schema, {
-    invalid: ({ pointer, message, isUnreadable }) => (isUnreadable ? refuse : breaksRule)(pointer, message),
+    invalid: ({ pointer, message, sort }) => refuseUnless(excuses[sort]?.(pointer), pointer, message),
     unknown(path, value, parent) {
       const known = fitting.standing(path, value);
       const { action, message } = settle(path, known, parent, fitting);
@@ -72,9 +83,10 @@ export function fit(definition: JsonObject, fitting: Fitting): Fitted {
       return action !== "drop";
     },
     titled: (title, value, path) =>
-      fitting.check?.(title, value, (below, message) => breaksRule(toPointer([...path, ...below]), message)),
+      fitting.check?.(title, value, (below, message) => failsCheck(toPointer([...path, ...below]), message)),
   });
-  return { definition: fitted, warnings, faults: [...faults.values()] };
+  const outcome = { definition: fitted, warnings, faults: [...faults.values()] };
+  return mendable > 0 && mendable === faults.size ? { ...outcome, isMendable: true } : outcome;
 }
 
 function typoFinder(fitting: Fitting, refuse: (pointer: string, message: string) => void): Visitor {
@@ -106,11 +118,4 @@ function settle(path: Path, known: Standing, parent: Schema, { label, unknownFie
   if (action === "drop") return { action, message: `dropped: ${reason}${loss}` };
   const remedy = unsafe && unknownFields === "fit" ? "; remove it, or accept that with --unknown-fields drop" : "";
   return { action, message: reason + loss + remedy };
-}
-
-function suggestion(name: string, parent: Schema, otherNames: readonly string[] = []): string {
-  const names = [...Object.keys(parent.properties ?? {}), ...otherNames];
-  const likely = nearest(name, names, Math.max(2, name.length / 2));
-  if (likely !== undefined) return `; did you mean "${likely}"?`;
-  return names.length > 0 ? `; check its indentation (the nearest name here is "${nearest(name, names)}")` : "";
 }

@@ -8,9 +8,11 @@ import type { Schema } from "./schema.ts";
 export interface Violation {
   pointer: string;
   message: string;
-  /** The value cannot even be decoded, as opposed to breaking a rule. */
-  isUnreadable: boolean;
+  /** The value cannot even be decoded, or it repeats another element's key, or it breaks some other rule. */
+  sort: "unreadable" | "repeat" | "rule";
 }
+
+export const REQUIRED = "is required";
 
 const VALIDATORS_PER_COMPILER = 2000;
 
@@ -64,7 +66,7 @@ export function violations(errors: readonly ErrorObject[]): Violation[] {
   return telling.map((error) => ({
     pointer: pointerOf(error),
     message: wording(error),
-    isUnreadable: error.keyword === "type" || error.keyword === "format",
+    sort: error.keyword === "type" || error.keyword === "format" ? "unreadable" : "rule",
   }));
 }
 
@@ -77,7 +79,7 @@ function wording({ keyword, params, schema, data, message }: ErrorObject): strin
     case "type":
       return wrongType([params.type].flat(), data as Json);
     case "required":
-      return "is required";
+      return REQUIRED;
     case "minItems":
     case "minLength":
       return params.limit === 1

@@ -136,7 +136,7 @@ function refuseRepeats(list: Json[], keys: readonly string[], items: Schema, pat
     if (first === undefined) firstAt.set(identity, index);
     else {
       const message = `repeats ${what}element ${first}; keep only one`;
-      visitor.invalid({ pointer: toPointer([...path, index, ...keys.slice(0, 1)]), message, isUnreadable: true });
+      visitor.invalid({ pointer: toPointer([...path, index, ...keys.slice(0, 1)]), message, sort: "repeat" });
     }
   });
 }

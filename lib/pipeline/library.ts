@@ -42,11 +42,11 @@ export async function render(options: RenderOptions): Promise<Rendered> {
   const schema = unpackSchema(documents(options, "schema"));
   const { platform = schema.platform, podTemplates = true } = options as RenderOptions;
   if (typeof platform !== "string") throw refusal("platform", "must be a string");
-  const policies = await compilePolicies(documents(options, "policies"));
+  const policies = await compilePolicies(documents(options, "policies").flatMap(itemsOf));
   const { drafts, warnings } = await renderOffline({
     definitions: documents(options, "definitions"),
     base: documents(options, "base"),
-    namespaces: documents(options, "namespaces"),
+    namespaces: documents(options, "namespaces").flatMap(itemsOf),
     schema: schema.documents,
     mode: oneOf("mode", options.mode, ["merge", "replace"]),
     unknownFields: oneOf("unknownFields", options.unknownFields, UNKNOWN_FIELDS),
@@ -76,6 +76,12 @@ function documents(options: RenderOptions, name: keyof RenderOptions): JsonObjec
   const list: unknown[] = Array.isArray(given) ? given : [given];
   if (list.every(isObject)) return list;
   throw refusal(name, "must be an object or an array of objects; read text with parseDefinitions first");
+}
+
+/** `kubectl get -o json` gives one list. */
+function itemsOf(document: JsonObject): JsonObject[] {
+  const { kind, items } = document;
+  return String(kind).endsWith("List") && Array.isArray(items) && items.every(isObject) ? items : [document];
 }
 
 /** The first choice is the default. */

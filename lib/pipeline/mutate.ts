@@ -4,7 +4,7 @@ import { toPointer, valueAt } from "../definitions/path.ts";
 import { CONVERSION, type Edit } from "../definitions/provenance.ts";
 import type { Dialect, Platform } from "../platforms/platform.ts";
 import { lastEditOf } from "../policy/explain.ts";
-import type { PolicySet, PolicyStep } from "../policy/policy-set.ts";
+import type { Mutated, PolicySet, PolicyStep } from "../policy/policy-set.ts";
 import type { Labels, Surroundings } from "../policy/subject.ts";
 import type { Mutation } from "./change.ts";
 import { mapGathering } from "./pace.ts";
@@ -21,7 +21,7 @@ export interface Mutating {
 
 /** Runs the policies, and checks what they wrote against the same schema. */
 export async function mutateAll(drafts: readonly Draft[], context: Mutating, faults: Fault[]): Promise<Draft[]> {
-  if (context.policies.policies.length === 0) return [...drafts];
+  if (context.policies.policies.length === 0) return mapGathering(drafts, faults, untouched);
   if (!context.policies.readsNamespaces) return mapGathering(drafts, faults, (draft) => mutate(draft, context));
 
   // Namespaces go first, so that the rest sees the labels they will have on the target.
@@ -56,29 +56,55 @@ function isByPolicy(edit: Edit): boolean {
   return edit.setBy !== CONVERSION;
 }
 
-function mutate(draft: Draft, { platform, dialect, policies, surroundings, onSteps }: Mutating): Draft {
-  const mutated = policies.apply(platform.subject(draft.definition, draft.id), surroundings, {
-    edits: draft.edits,
-    convertedFrom: draft.convertedFrom,
-    explain: onSteps !== undefined,
-  });
-  onSteps?.(draft.id, mutated.steps ?? []);
+function untouched(draft: Draft): Draft {
+  if (draft.unmet) throw new SpeclaneError(draft.unmet);
+  return draft;
+}
+
+function runPolicies(draft: Draft, { platform, policies, surroundings, onSteps }: Mutating): Mutated {
+  try {
+    const mutated = policies.apply(platform.subject(draft.definition, draft.id), surroundings, {
+      edits: draft.edits,
+      convertedFrom: draft.convertedFrom,
+      explain: onSteps !== undefined,
+    });
+    onSteps?.(draft.id, mutated.steps ?? []);
+    return mutated;
+  } catch (error) {
+    // A policy may have tripped over the source's own fault.
+    throw draft.unmet && error instanceof SpeclaneError ? new SpeclaneError([...draft.unmet, ...error.errors]) : error;
+  }
+}
+
+function mutate(draft: Draft, context: Mutating): Draft {
+  const { platform, dialect } = context;
+  const mutated = runPolicies(draft, context);
   const warnings = draft.warnings.concat(mutated.warnings);
-  if (mutated.definition === draft.definition) return { ...draft, warnings };
+  if (mutated.definition === draft.definition) return untouched({ ...draft, warnings });
 
   const { edits } = mutated;
   refuseChangedId(platform, draft, mutated.definition, edits);
   const fitted = dialect.fit(mutated.definition, draft.unknownFields);
-  if (fitted.faults.length > 0) {
-    throw new SpeclaneError(fitted.faults.map((fault) => ({ ...blame(fault, edits), code: "policy-failed" })));
-  }
+  if (fitted.faults.length > 0) throw new SpeclaneError(attribute(fitted.faults, draft.unmet ?? [], edits));
   if (fitted.warnings.length > 0) {
     const known = new Set(warnings.map(describe));
     for (const warning of fitted.warnings) if (!known.has(describe(warning))) warnings.push(blame(warning, edits));
   }
   const { definition } = fitted;
   const survives = (edit: Edit): boolean => edit.removed || valueAt(definition, edit.path) !== undefined;
-  return { ...draft, definition, warnings, edits: definition === mutated.definition ? edits : edits.filter(survives) };
+  const kept = definition === mutated.definition ? edits : edits.filter(survives);
+  return { ...draft, definition, warnings, edits: kept, unmet: undefined };
+}
+
+/** A fault that the source already had stays its author's, even where a policy has moved its element up a list. */
+function attribute(faults: readonly Fault[], unmet: readonly Fault[], edits: readonly Edit[]): Fault[] {
+  const byPath = new Map(unmet.map((fault) => [fault.path, fault]));
+  const messages = new Set(unmet.map(({ message }) => message));
+  const written = edits.filter((edit) => isByPolicy(edit) && !edit.removed);
+  return faults.map((fault): Fault => {
+    const hasMoved = messages.has(fault.message) && !lastEditOf(written, fault.path ?? "");
+    return byPath.get(fault.path) ?? (hasMoved ? fault : { ...blame(fault, edits), code: "policy-failed" });
+  });
 }
 
 /** Names the policy behind a fault or a warning, or all that wrote if it is about several fields together. */

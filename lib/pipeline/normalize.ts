@@ -2,6 +2,7 @@ import { type Fault, refuseIfAny, SpeclaneError, type Warning } from "../definit
 import { isObject, type JsonObject } from "../definitions/json.ts";
 import { fromPointer, stringAt, valueAt } from "../definitions/path.ts";
 import { CONVERSION, type Edit } from "../definitions/provenance.ts";
+import { meantBy } from "../normalize/suggestion.ts";
 import type { Dialect, Outcome, UnknownFields } from "../platforms/platform.ts";
 import { diff } from "../resolve/diff.ts";
 import { mapGathering } from "./pace.ts";
@@ -20,11 +21,15 @@ export interface Wanted {
 /**
  * Completes fragments, converts and validates. Fragments are completed first because a schema or a policy would
  * misjudge what they merely leave out. The dialect that comes back also knows the kinds that the change defines.
+ *
+ * A server validates after its mutators have run, so a source may mount a volume that a policy adds. `beforePolicies`
+ * leaves such faults on the draft, for `mutateAll` to settle.
  */
 export async function normalizeAll(
   targetDialect: Dialect,
   wanted: readonly Wanted[],
   faults: Fault[],
+  { beforePolicies = false } = {},
 ): Promise<{ drafts: Draft[]; dialect: Dialect }> {
   const completed = await mapGathering(wanted, faults, (item) => ({
     id: item.id,
@@ -33,7 +38,11 @@ export async function normalizeAll(
     source: complete(targetDialect, item),
   }));
   const dialect = targetDialect.including(completed.map(({ source }) => source.definition));
-  const drafts = await mapGathering(completed, faults, ({ item, source }) => normalize(dialect, item, source));
+  const drafts = await mapGathering(completed, faults, ({ item, source }) => {
+    const draft = normalize(dialect, item, source);
+    if (draft.unmet && !beforePolicies) throw new SpeclaneError(draft.unmet);
+    return draft;
+  });
   return { drafts, dialect };
 }
 
@@ -47,9 +56,11 @@ function complete(dialect: Dialect, { definition, merge }: Wanted): Outcome {
 function normalize(dialect: Dialect, wanted: Wanted, completed: Outcome): Draft {
   const source = completed.definition;
   const converted = dialect.convert(source);
-  refuseIfAny(converted.faults);
-  const { definition, warnings, faults } = dialect.fit(converted.definition, wanted.unknownFields);
-  if (faults.length > 0) throw new SpeclaneError(withHint(faults, wanted, definition));
+  const { definition, warnings, faults, isMendable } = dialect.fit(converted.definition, wanted.unknownFields);
+  if (converted.faults.length > 0)
+    throw new SpeclaneError([...converted.faults, ...apartFrom(converted.faults, faults)]);
+  const unmet = faults.length > 0 ? withHint(faults, wanted, dialect, definition) : undefined;
+  if (unmet && !isMendable) throw new SpeclaneError(unmet);
 
   const writtenAs = stringAt(source, ["apiVersion"]);
   return {
@@ -62,15 +73,27 @@ function normalize(dialect: Dialect, wanted: Wanted, completed: Outcome): Draft 
     unknownFields: wanted.unknownFields,
     convertedFrom: writtenAs === definition.apiVersion ? undefined : writtenAs,
     removals: wanted.merge && dialect.removals(wanted.definition),
+    unmet,
   };
 }
 
-/** A fault about something absent suggests a fragment. One about a value that is there is just a mistake. */
-function withHint(faults: Fault[], { merge }: Wanted, definition: JsonObject): Fault[] {
+/** The faults that cannot merely follow from a conversion that stopped halfway: typos, and those in the metadata. */
+function apartFrom(obstacles: readonly Fault[], faults: readonly Fault[]): Fault[] {
+  const blocked = new Set(obstacles.map(({ path }) => path));
+  return faults.filter(
+    (fault) => !blocked.has(fault.path) && (meantBy(fault) !== undefined || fault.path?.startsWith("/metadata/")),
+  );
+}
+
+/** A fault about something absent suggests a fragment, unless a misspelt field stands in its place. */
+function withHint(faults: Fault[], { merge }: Wanted, dialect: Dialect, definition: JsonObject): Fault[] {
   if (!merge?.hint || merge.base) return faults;
-  const aboutAbsence = faults.findLast((fault) => {
-    const value = valueAt(definition, fromPointer(fault.path ?? ""));
-    return value === undefined || isObject(value);
+  const misspelt = new Set(faults.map(meantBy));
+  const aboutAbsence = faults.findLast(({ path: pointer = "" }) => {
+    if (misspelt.has(pointer)) return false;
+    const path = fromPointer(pointer);
+    const value = valueAt(definition, path);
+    return dialect.suggestsFragment?.(definition, path) ?? (value === undefined || isObject(value));
   });
   return faults.map((fault) =>
     fault === aboutAbsence ? { ...fault, message: `${fault.message} (${merge.hint})` } : fault,

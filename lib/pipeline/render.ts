@@ -33,7 +33,7 @@ export interface Rendering {
 export async function renderOffline(rendering: Rendering): Promise<{ drafts: Draft[]; warnings: Warning[] }> {
   const platform = platformOf(rendering.platform);
   const documents = rendering.schema.map((content) => ({ hash: fingerprint(content), content }));
-  const offline = await platform.dialect({ platform: rendering.platform, documents });
+  const offline = await platform.dialect({ platform: rendering.platform, documents, offline: true });
 
   const faults: Fault[] = [];
   const sent = await unpackAll(platform, rendering.definitions, undefined, faults);
@@ -52,7 +52,7 @@ export async function renderOffline(rendering: Rendering): Promise<{ drafts: Dra
     refuseIfAny(unmasked.faults);
     return { id, index, definition: unmasked.definition, unknownFields: rendering.unknownFields, merge };
   });
-  const normalized = await normalizeAll(offline, wanted, faults);
+  const normalized = await normalizeAll(offline, wanted, faults, { beforePolicies: true });
 
   const { policies, podTemplates, target, onSteps } = rendering;
   const known = [...rendering.base, ...rendering.namespaces].filter((document) => document.kind === "Namespace");

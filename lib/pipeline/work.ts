@@ -1,4 +1,4 @@
-import type { Warning } from "../definitions/errors.ts";
+import type { Fault, Warning } from "../definitions/errors.ts";
 import type { Json, JsonObject } from "../definitions/json.ts";
 import type { Edit } from "../definitions/provenance.ts";
 import type { PlatformName, UnknownFields } from "../platforms/platform.ts";
@@ -73,6 +73,8 @@ export interface Draft {
   /** The source's `apiVersion`, if it had to be converted. */
   convertedFrom?: string;
   removals?: JsonObject;
+  /** Only before the policies have run: the source's faults that they may yet mend. */
+  unmet?: Fault[];
 }
 
 export interface Revision {

@@ -1,5 +1,6 @@
 import type { Fault, Warning } from "../definitions/errors.ts";
 import type { JsonObject } from "../definitions/json.ts";
+import type { Path } from "../definitions/path.ts";
 import type { Subject } from "../policy/subject.ts";
 
 export type PlatformName = "kubernetes" | "marathon" | "none";
@@ -51,6 +52,8 @@ export interface SchemaSource {
   /** `kubernetes@1.34`, `marathon@1.4`, `none`, or a bare platform name for its newest bundled version. */
   platform: string;
   documents: readonly SchemaDocument[];
+  /** The documents come from files, so the target may have gained kinds since. */
+  offline?: boolean;
 }
 
 export interface SchemaDocument {
@@ -88,6 +91,8 @@ export interface Outcome {
   definition: JsonObject;
   warnings: Warning[];
   faults: Fault[];
+  /** Only from `fit`: it is well formed, and breaks only rules that a policy may yet satisfy. */
+  isMendable?: boolean;
 }
 
 /** A platform as one target speaks it: one version, and the custom kinds it knows. */
@@ -103,6 +108,8 @@ export interface Dialect {
   compose(stored: JsonObject | undefined, fragment: JsonObject): Outcome;
   /** The part of a fragment that deletes things, with just enough around it to find them, as a fragment itself. */
   removals(fragment: JsonObject): JsonObject | undefined;
+  /** Whether a fault at this path looks like what a fragment leaves out, rather than like a mistake. */
+  suggestsFragment?(definition: JsonObject, fault: Path): boolean;
   /** Drops what a server wrote into an export, and rewrites a complete source in a form that this version serves. */
   convert(source: JsonObject): Outcome;
   /** Handles the fields that this version does not know, then validates. */

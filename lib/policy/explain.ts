@@ -50,6 +50,22 @@ export function explainFields(
   return rows;
 }
 
+/** Why there is nothing at a pointer, where what should hold it came from a policy or a conversion. */
+export function whyAbsent(edits: readonly Edit[], pointer: string): string | undefined {
+  const path = fromPointer(pointer);
+  const holder = new History(edits).setter(path);
+  if (holder === undefined) return undefined;
+  const setElsewhere = (edit: Edit): boolean => !edit.removed && edit.path.at(-1) === path.at(-1);
+  const earlier = new Set(
+    edits
+      .slice(0, edits.indexOf(holder))
+      .filter(setElsewhere)
+      .map(({ setBy }) => setBy),
+  );
+  const origin = `${holder.setBy} wrote ${toPointer(holder.path)} without it`;
+  return earlier.size === 0 ? origin : `${origin}, after ${[...earlier].join(", ")} had set it elsewhere`;
+}
+
 /** The edit that answers for a place: the last at or above it, or failing that the last below it. */
 export function lastEditOf(edits: readonly Edit[], pointer: string): Edit | undefined {
   return (

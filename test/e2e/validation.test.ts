@@ -7,7 +7,13 @@ import { compactOpenApi } from "../../lib/platforms/kubernetes/schema/compact.ts
 import { GATED } from "../platforms/kubernetes/schema/gated.ts";
 import { dialect, paths, widget } from "../platforms/kubernetes/schema/objects.ts";
 import { VALID_OBJECTS, variantsOf } from "../platforms/kubernetes/schema/variants.ts";
-import { ACCEPTED, AWKWARD_CRD, REFUSED, UNWRITABLE } from "../platforms/kubernetes/schema/verdicts.ts";
+import {
+  ACCEPTED,
+  AWKWARD_CRD,
+  REFUSED,
+  UNWRITABLE,
+  UNWRITABLE_ON_CLUSTER,
+} from "../platforms/kubernetes/schema/verdicts.ts";
 import { dryRunner } from "../support/dry-run.ts";
 import { startKube } from "../support/kube.ts";
 
@@ -40,10 +46,13 @@ test.each(Object.entries(REFUSED))("both refuse %s", async (_, [definition]) => 
   expect([(await ask(definition)).accepted, passes(definition)]).toEqual([false, false]);
 });
 
-test.each(Object.entries(UNWRITABLE))("server-side apply cannot write %s", (_, [definition]) => {
-  const apply = () => kube.kubectl(["apply", "--server-side", "--dry-run=server", "-f", "-"], definition);
-  expect(apply).toThrow(/duplicate entries/);
-});
+test.each(Object.entries({ ...UNWRITABLE, ...UNWRITABLE_ON_CLUSTER }))(
+  "server-side apply cannot write %s",
+  (_, [definition]) => {
+    const apply = () => kube.kubectl(["apply", "--server-side", "--dry-run=server", "-f", "-"], definition);
+    expect(apply).toThrow(/duplicate entries/);
+  },
+);
 
 test.each(VALID_OBJECTS)("no variant of a $kind that the server accepts is refused", async (definition) => {
   expect(await ask(definition)).toEqual({ accepted: true, stored: expect.anything() });

@@ -100,7 +100,9 @@ export class Survey {
   async #render(stored: ReadonlyMap<string, Stored>, faults: Fault[]): Promise<Draft[]> {
     if (stored.size === 0) return [];
     const { wanted } = storedSources({ mode: "reapply" }, stored);
-    const { drafts, dialect } = await normalizeAll(await this.#dialectFor([...stored.keys()]), wanted, faults);
+    const { drafts, dialect } = await normalizeAll(await this.#dialectFor([...stored.keys()]), wanted, faults, {
+      beforePolicies: true,
+    });
     const namespaces = this.#policies.readsNamespaces ? await this.#namespacesFor(drafts) : new Map();
     const surroundings = { target: this.scope.target, namespaces, podTemplates: this.#services.config.podTemplates };
     return mutateAll(drafts, { platform: this.#platform, dialect, policies: this.#policies, surroundings }, faults);

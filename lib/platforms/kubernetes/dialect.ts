@@ -5,7 +5,8 @@ import { compose, removals } from "./compose.ts";
 import { convert } from "./convert/index.ts";
 import { fitter } from "./fit.ts";
 import { BUILT_IN_KINDS, groupOf, qualify } from "./kinds.ts";
-import { neighbours } from "./schema/bundled.ts";
+import { suggestsFragment } from "./merge-warnings.ts";
+import { NEWEST, neighbours } from "./schema/bundled.ts";
 import { findKind } from "./schema/catalog.ts";
 import { isCrd } from "./schema/crd.ts";
 import { mergeRulesOf } from "./schema/merge-rules.ts";
@@ -27,6 +28,7 @@ function dialectOf(served: Served): Dialect {
     },
     compose: (stored, fragment) => compose(stored, fragment, api),
     removals: (fragment) => removals(fragment, api),
+    suggestsFragment,
     convert: (source) => convert(source, api),
     fit: fitter(served),
   };
@@ -44,10 +46,11 @@ function apiOf(served: Served): KubernetesApi {
 }
 
 function gapWarnings({ minor, origin }: Served): Warning[] {
-  const gap = origin === "bundled" ? neighbours(minor) : undefined;
-  if (gap === undefined) return [];
+  const gap = neighbours(minor);
+  if (origin !== "bundled" || (gap === undefined && minor <= NEWEST)) return [];
+  const known = gap ? `both 1.${gap[0]} and 1.${gap[1]} know` : `1.${NEWEST} knows`;
   const remedy = "for an exact fit, save the cluster's with `speclane schema pull` and pass it with --schema";
-  const message = `no schema is bundled for kubernetes@1.${minor}, so only fields that both 1.${gap[0]} and 1.${gap[1]} know are used; ${remedy}`;
+  const message = `no schema is bundled for kubernetes@1.${minor}, so only fields that ${known} are used; ${remedy}`;
   return [{ code: "version-gap", message }];
 }
 

@@ -6,7 +6,7 @@ import type { Schema } from "../../normalize/schema.ts";
 import type { Outcome, UnknownFields } from "../platform.ts";
 import { checker, RESOURCE } from "./checks/index.ts";
 import { BUILT_IN_KINDS, groupOf, qualify } from "./kinds.ts";
-import { neighbours } from "./schema/bundled.ts";
+import { BUNDLED } from "./schema/bundled.ts";
 import { findKind, type ServedKind } from "./schema/catalog.ts";
 import { standingOf } from "./schema/history.ts";
 import type { Served } from "./schema/sources.ts";
@@ -20,7 +20,7 @@ const ANY_BUILT_IN = { apiVersion: "v1", kind: "Namespace" };
 /** Fits definitions to what one target serves. */
 export function fitter(served: Served): (definition: JsonObject, unknownFields: UnknownFields) => Outcome {
   const { catalog, minor, origin } = served;
-  const label = `${origin === "bundled" && neighbours(minor) ? "the schema for " : ""}kubernetes@1.${minor}`;
+  const label = `${origin === "bundled" && !BUNDLED.includes(minor) ? "the schema for " : ""}kubernetes@1.${minor}`;
   const roots = new Map<ServedKind | undefined, Schema>();
   const rootOf = (form: ServedKind | undefined): Schema => {
     const metadata = findKind(catalog, ANY_BUILT_IN.apiVersion, ANY_BUILT_IN.kind)?.schema().properties?.metadata;
@@ -45,6 +45,7 @@ export function fitter(served: Served): (definition: JsonObject, unknownFields: 
         return path[0] === "metadata" ? standingOf(ANY_BUILT_IN, minor, path, value) : {};
       },
       excuse: qualified === "StatefulSet.apps" && minor < 34 ? excuseTemplates : undefined,
+      excuseRepeat: form?.published && origin !== "cluster" ? excuseRepeat : undefined,
       check: checker({
         kind: qualified,
         isCustomResource: form?.isCustomResource === true,
@@ -63,6 +64,15 @@ export function fitter(served: Served): (definition: JsonObject, unknownFields: 
 function excuseTemplates(pointer: string): string | undefined {
   const isTemplate = ["/spec/template/spec", "/spec/volumeClaimTemplates"].some((part) => isWithin(pointer, part));
   return isTemplate ? "the server stores this, but may be unable to create its Pods" : undefined;
+}
+
+const MAY_REPEAT =
+  /(?:\/ports\/\d+\/containerPort|\/hostAliases\/\d+\/ip|(?:\/imagePullSecrets|^\/secrets)\/\d+\/name)$/;
+
+/** Charts often give one port two names, and output that another tool applies is none the worse for it. */
+function excuseRepeat(pointer: string): string | undefined {
+  if (!MAY_REPEAT.test(pointer)) return undefined;
+  return "the server stores this, but server-side apply, and so a kubernetes target, cannot write it";
 }
 
 function unchecked({ apiVersion, kind }: { apiVersion: string; kind: string }): Warning {

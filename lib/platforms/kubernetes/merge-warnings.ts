@@ -56,6 +56,17 @@ function readsAsComplete(stored: JsonObject, fragment: JsonObject, survey: Surve
   return survey.repeated > 0 || survey.changed >= survey.omitted;
 }
 
+export function suggestsFragment(definition: JsonObject, fault: Path): boolean {
+  if (valueAt(definition, fault) !== undefined) return false;
+  const kind = kindOf(definition);
+  const template = POD_TEMPLATES.get(kind);
+  // Outside a Pod, whoever writes a list's element writes all of it.
+  if (!template) return kind === "Pod" || !fault.some((step) => /^\d+$/.test(String(step)));
+  const hasSelector = valueAt(definition, ["spec", "selector"]) !== undefined;
+  const hasContainers = valueAt(definition, [...template, "spec", "containers"]) !== undefined;
+  return !(hasSelector && hasContainers) && !isWholeTemplate(valueAt(definition, template));
+}
+
 /** Names and images alone are the commonest fragment. A whole template also has labels or, in a Job, a restart policy. */
 function isWholeTemplate(template: Json | undefined): boolean {
   const containers = valueAt(template, ["spec", "containers"]);

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, own } from "../../definitions/json.ts";
+import { equal, isObject, type Json, type JsonObject, own } from "../../definitions/json.ts";
 import type { Path } from "../../definitions/path.ts";
 import { readTable } from "./data.ts";
 import { POD_TEMPLATES } from "./kinds.ts";
@@ -73,7 +73,7 @@ function covers(steps: readonly string[], names: readonly string[]): boolean {
 function isHarmless({ harmless }: Rule, path: Path, value: Json | undefined): boolean {
   if (value === undefined) return false;
   if (value === null || (Array.isArray(value) && value.length === 0)) return true;
-  if (Array.isArray(harmless) ? harmless.includes(value) : value === harmless) return true;
+  if (harmless !== undefined && [harmless].flat().some((same) => equal(same, value))) return true;
   // Charts print these two empty. Elsewhere `{}` can mean much: as a selector, it selects everything.
   return isObject(value) && Object.keys(value).length === 0 && /^(securityContext|affinity)$/.test(String(path.at(-1)));
 }

@@ -167,7 +167,12 @@ describe("what cannot keep its meaning is refused, with what to do", () => {
       "/spec/signerName",
       /name one/,
     ],
-    ["1.34", crd("v1beta1", { version: "v1", group: "a.k8s.io" }), "/spec/group", /api-approved/],
+    [
+      "1.34",
+      { ...crd("v1beta1", { version: "v1", group: "a.k8s.io" }), metadata: { name: "widgets.a.k8s.io" } },
+      "/spec/group",
+      /api-approved/,
+    ],
     ["1.34", loose({ anyOf: [{ properties: { a: {} } }] }), `${SCHEMA}/anyOf/0/properties/a`, /structural/],
     [
       "1.34",

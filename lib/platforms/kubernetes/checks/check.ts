@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
 import type { Report } from "../../../normalize/fit.ts";
+import { REQUIRED } from "../../../normalize/validate.ts";
 
 /** The definition that is being checked. */
 export interface Context {
@@ -28,7 +29,7 @@ export function eachObject(list: Json | undefined, visit: (item: JsonObject, ind
 }
 
 export function requireFields(value: JsonObject, fields: readonly string[], report: Report): void {
-  for (const field of fields) if (isEmpty(value[field])) report([field], "is required");
+  for (const field of fields) if (isEmpty(value[field])) report([field], REQUIRED);
 }
 
 export function refuseSeveral(value: JsonObject, choices: readonly string[], report: Report): void {

@@ -1,4 +1,5 @@
 import { stringAt, valueAt } from "../../../definitions/path.ts";
+import { REQUIRED } from "../../../normalize/validate.ts";
 import { objectOr, objectsIn } from "../schema/openapi.ts";
 import { type Check, isEmpty, isSet, requireFields } from "./check.ts";
 import { checkKey, DATA_KEY } from "./names.ts";
@@ -30,8 +31,7 @@ const checkCrd: Check = (crd, report) => {
   }
   if (group !== undefined && !group.includes("."))
     report(["spec", "group"], "must be a DNS name with at least one dot");
-  if (String(crd.apiVersion).endsWith("/v1") && isEmpty(objectOr(crd.spec).scope))
-    report(["spec", "scope"], "is required");
+  if (String(crd.apiVersion).endsWith("/v1") && isEmpty(objectOr(crd.spec).scope)) report(["spec", "scope"], REQUIRED);
   const versions = objectsIn(objectOr(crd.spec).versions);
   if (versions.length > 0 && versions.filter(({ storage }) => storage === true).length !== 1) {
     report(["spec", "versions"], "must have exactly one version with storage: true");
@@ -40,9 +40,9 @@ const checkCrd: Check = (crd, report) => {
 
 const checkClaim: Check = ({ spec }, report) => {
   const { accessModes, resources } = objectOr(spec);
-  if (isEmpty(accessModes)) report(["spec", "accessModes"], "is required");
+  if (isEmpty(accessModes)) report(["spec", "accessModes"], REQUIRED);
   if (!isSet(valueAt(resources, ["requests", "storage"])))
-    report(["spec", "resources", "requests", "storage"], "is required");
+    report(["spec", "resources", "requests", "storage"], REQUIRED);
 };
 
 /** No schema says so, but these kinds are refused without one. */

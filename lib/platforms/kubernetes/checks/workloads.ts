@@ -1,6 +1,7 @@
 import { isObject, type JsonObject } from "../../../definitions/json.ts";
 import { valueAt } from "../../../definitions/path.ts";
 import type { Report } from "../../../normalize/fit.ts";
+import { REQUIRED } from "../../../normalize/validate.ts";
 import { objectOr } from "../schema/openapi.ts";
 import { type Check, isEmpty, isSet, refuseSeveral } from "./check.ts";
 import { checkLabelsAndAnnotations } from "./metadata.ts";
@@ -11,7 +12,7 @@ const POD = ["template", "spec"];
 const RESTART_POLICY = [...POD, "restartPolicy"];
 
 function checkKeepsRunning(spec: JsonObject, report: Report): void {
-  if (isObject(spec.template) && !isSet(spec.template.spec)) report(POD, "is required");
+  if (isObject(spec.template) && !isSet(spec.template.spec)) report(POD, REQUIRED);
   if ((valueAt(spec, RESTART_POLICY) || "Always") !== "Always") {
     report(RESTART_POLICY, "must be Always; a Pod that runs to its end belongs in a Job");
   }
@@ -35,7 +36,7 @@ const checkStatefulSet: Check = (spec, report, context) => {
 };
 
 const checkReplicationController: Check = (spec, report) => {
-  if (!isSet(spec.template)) return report(["template"], "is required");
+  if (!isSet(spec.template)) return report(["template"], REQUIRED);
   checkKeepsRunning(spec, report);
   checkSelectsTemplate(spec, { matchLabels: spec.selector ?? null }, report);
 };
@@ -49,7 +50,7 @@ const checkJob: Check = (spec, report) => {
 };
 
 const checkCronJob: Check = ({ schedule, jobTemplate }, report) => {
-  if (isObject(jobTemplate) && !isSet(jobTemplate.spec)) report(["jobTemplate", "spec"], "is required");
+  if (isObject(jobTemplate) && !isSet(jobTemplate.spec)) report(["jobTemplate", "spec"], REQUIRED);
   if (typeof schedule !== "string") return;
   const words = schedule
     .replace(/^(CRON_)?TZ=\S+/, "")

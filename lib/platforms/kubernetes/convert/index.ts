@@ -46,7 +46,7 @@ function whyNotServed(kind: string, { since, removed, instead }: History, { labe
     return `${kind} is too new for ${label}: use Kubernetes 1.${since} or later${otherwise}`;
   }
   const otherwise = instead ? `, or use ${instead} instead` : "";
-  return `${label} serves no version of ${kind}: enable its API on the cluster${otherwise}`;
+  return `${label} serves no version of ${kind}: enable its API on the cluster (offline, pass the cluster's schema with --schema)${otherwise}`;
 }
 
 /** The server takes such an autoscaler, which then never finds what it is to scale. */

@@ -14,7 +14,7 @@ import { objectOr, objectsIn } from "./openapi.ts";
 export interface Served {
   readonly minor: number;
   readonly catalog: Catalog;
-  /** Where the built-in kinds come from. Only a `cluster`'s own list is taken to hold every kind there is. */
+  /** Where the built-in kinds come from. Only a live `cluster`'s list is taken to hold every kind there is. */
   readonly origin: "bundled" | "document" | "cluster";
 }
 
@@ -26,9 +26,12 @@ interface ApiDocument {
   isWhole: boolean;
 }
 
+/** Stable APIs are never removed, so the newest schema stays sound for years. A version further on is likely a slip. */
+const FURTHEST = NEWEST + 9;
+
 const apiDocuments = new LRUCache<string, ApiDocument>({ max: 16 });
 
-export function readSource({ platform, documents }: SchemaSource): Served {
+export function readSource({ platform, documents, offline }: SchemaSource): Served {
   const apis = documents.filter(({ content }) => isOpenApi(content)).map(readApi);
   const crds = documents.flatMap(({ content }) => [content, ...objectsIn(content.items)]).filter(isCrd);
   if (documents.length > 0 && apis.length + crds.length === 0) {
@@ -37,13 +40,14 @@ export function readSource({ platform, documents }: SchemaSource): Served {
   }
   const whole = apis.findLast(({ isWhole }) => isWhole);
   const minor = askedMinor(platform) ?? whole?.minor ?? NEWEST;
-  if (whole === undefined && minor > NEWEST) {
+  if (whole === undefined && minor > FURTHEST) {
     const remedy = "save the cluster's with `speclane schema pull`, and pass it with --schema";
     throw new SpeclaneError("invalid-input", `the newest bundled schema is 1.${NEWEST}; for ${platform}, ${remedy}`);
   }
-  const base = whole === undefined ? bundledCatalog(minor) : extend(new Map(), whole.kinds);
+  const base = whole === undefined ? bundledCatalog(Math.min(minor, NEWEST)) : extend(new Map(), whole.kinds);
   const parts = apis.flatMap(({ isWhole, kinds }) => (isWhole ? [] : kinds));
-  return { minor, catalog: withCrds(extend(base, parts), crds), origin: whole?.origin ?? "bundled" };
+  const origin = whole === undefined ? "bundled" : offline ? "document" : whole.origin;
+  return { minor, catalog: withCrds(extend(base, parts), crds), origin };
 }
 
 /** A CRD is the whole truth about its kind: versions that it no longer serves go. */

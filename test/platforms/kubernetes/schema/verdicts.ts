@@ -251,6 +251,10 @@ export const REFUSED = {
 /** What a server can create, but server-side apply cannot write. */
 export const UNWRITABLE = {
   "a repeated env name": [container({ env: [{ name: "A" }, { name: "A" }] }), `${APP}/env/1/name`],
+};
+
+/** The same, but refused only for a cluster. */
+export const UNWRITABLE_ON_CLUSTER = {
   "a repeated container port": [
     container({ ports: [{ containerPort: 80 }, { containerPort: 80 }] }),
     `${APP}/ports/1/containerPort`,

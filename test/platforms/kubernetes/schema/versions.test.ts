@@ -130,7 +130,7 @@ describe("a version", () => {
     expect(await dialect(version)).toMatchObject({ label, warnings: [] });
   });
 
-  test.each(["1.0", "1.35", "2.1", "latest", "1"])("spelt %s is refused", async (version) => {
+  test.each(["1.0", "1.99", "2.1", "latest", "1"])("spelt %s is refused", async (version) => {
     await expect(dialect(version)).rejects.toMatchObject({ code: "invalid-input" });
   });
 

@@ -1,0 +1,18 @@
+import type { Fault } from "../definitions/errors.ts";
+import { nearest } from "../definitions/nearest.ts";
+import { fromPointer, toPointer } from "../definitions/path.ts";
+import type { Schema } from "./schema.ts";
+
+/** The end of the message about an unknown field. */
+export function suggestion(name: string, parent: Schema, otherNames: readonly string[] = []): string {
+  const names = [...Object.keys(parent.properties ?? {}), ...otherNames];
+  const likely = nearest(name, names, Math.max(2, name.length / 2));
+  if (likely !== undefined) return `; did you mean "${likely}"?`;
+  return names.length > 0 ? `; check its indentation (the nearest name here is "${nearest(name, names)}")` : "";
+}
+
+/** The pointer of the field that was likely meant, if this fault is about a misspelt one. */
+export function meantBy({ path = "", message }: Fault): string | undefined {
+  const likely = /^unknown field .*; did you mean "(.*)"\?$/.exec(message)?.[1];
+  return likely === undefined ? undefined : toPointer([...fromPointer(path).slice(0, -1), likely]);
+}
