@@ -14,6 +14,7 @@ export function stepOf(
     removals: draft?.removals,
     recreate: header.recreate === true,
     allowDestroy: header.allowDestroy,
+    updateOnly: header.mode === "reapply",
     memo,
   };
 }

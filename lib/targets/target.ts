@@ -23,6 +23,8 @@ export interface Step {
   recreate: boolean;
   /** Whether `recreate` may delete what has `IdFacts.deletionLoses`. */
   allowDestroy?: boolean;
+  /** If it has gone from the target by the time of the write, it is not to be created again. */
+  updateOnly?: boolean;
   /** What the target last asked to have remembered about this definition. */
   memo?: Json;
 }

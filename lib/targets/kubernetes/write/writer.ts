@@ -90,6 +90,12 @@ export class Writer {
     const live = await cluster.read(address);
     if (live && !isTerminating(live)) return this.#update(subject, await withOwners(subject, live));
     if (hasRunAlready(subject)) return { id: this.id };
+    if (step.updateOnly)
+      throw new TargetError({
+        code: "conflict",
+        id: this.id,
+        message: "was deleted just now, and is not created again",
+      });
     if (live) await this.#awaitGone(address, live);
     if (!this.#handover.judged) this.#heed(await tryCreate(subject));
     return this.#apply(subject, { body: subject.body, held: [] }, ABSENT);
