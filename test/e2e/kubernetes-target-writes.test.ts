@@ -353,6 +353,7 @@ describe.each(["1.21.2", "1.34.3"])("Kubernetes %s", (version) => {
         deployment("first"),
         deployment("negative", { spec: { replicas: -1 } }),
         deployment("twice", { container: env("A", "A") }),
+        deployment("doubled", { container: { ports: [{ containerPort: 80 }, { containerPort: 80, name: "web" }] } }),
         deployment("gigabyte", { container: { resources: { limits: { memory: "1GB" } } } }),
         deployment("typo", { container: { imagePulPolicy: "Always" } }),
         configMap("homeless", {}, { namespace: "nowhere" }),
@@ -362,6 +363,7 @@ describe.each(["1.21.2", "1.34.3"])("Kubernetes %s", (version) => {
       expect(faults.map(({ id }) => id.split("/").at(-1))).toEqual([
         "negative",
         "twice",
+        "doubled",
         "gigabyte",
         "typo",
         "homeless",
@@ -370,7 +372,7 @@ describe.each(["1.21.2", "1.34.3"])("Kubernetes %s", (version) => {
       ]);
       expect(new Set(faults.map(({ code }) => code))).toEqual(new Set(["target-refused"]));
       expect(faults[0].path).toBe("/spec/replicas");
-      expect(faults[4].message).toContain('namespaces "nowhere" not found');
+      expect(faults[5].message).toContain('namespaces "nowhere" not found');
       expect(await admin.get(configMap("fine"))).toBeUndefined();
     });
 

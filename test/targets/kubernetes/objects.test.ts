@@ -4,6 +4,7 @@ import { toPointer } from "../../../lib/definitions/path.ts";
 import { parseField, shorten } from "../../../lib/targets/kubernetes/api/messages.ts";
 import { excusesOf } from "../../../lib/targets/kubernetes/inspect/excuses.ts";
 import { refusesImmutable } from "../../../lib/targets/kubernetes/inspect/immutable.ts";
+import { bodyOf } from "../../../lib/targets/kubernetes/objects/body.ts";
 import { withoutDefaults } from "../../../lib/targets/kubernetes/objects/defaults.ts";
 import { discardedPaths } from "../../../lib/targets/kubernetes/objects/discards.ts";
 import { healthOf } from "../../../lib/targets/kubernetes/objects/health.ts";
@@ -219,4 +220,11 @@ describe("health", () => {
       message: expect.stringContaining(message),
     }),
   );
+});
+
+test("the body spells numeric quantities as strings, and leaves the definition as it was", () => {
+  const definition = deployment("a", { container: { resources: { limits: { cpu: 0.5 } } }, spec: { replicas: 2 } });
+  const { spec } = bodyOf(definition, { resource: { hasStatus: true }, namespace: "shop" });
+  expect([spec.replicas, spec.template.spec.containers[0].resources]).toEqual([2, { limits: { cpu: "0.5" } }]);
+  expect(definition.spec.template.spec.containers[0].resources.limits.cpu).toBe(0.5);
 });

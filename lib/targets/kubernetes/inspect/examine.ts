@@ -51,16 +51,14 @@ export interface Examination {
 
 const REREADS = 2;
 
+export const unchanged = (): Examined => ({ finding: { action: "unchanged", warnings: [], faults: [] } });
+
 export async function examine(subject: Subject, examination: Examination, rereads = REREADS): Promise<Examined> {
   const { cluster, step, address } = subject;
   const { detailed, listed } = examination;
-  const isKnown = (object: JsonObject): boolean =>
-    !isTerminating(object) && memoHolds(step, address, object, cluster.manualManagers);
-  const unchanged: Examined = { finding: { action: "unchanged", warnings: [], faults: [] } };
-  if (listed && isKnown(listed)) return unchanged;
   const live = listed === null ? undefined : await cluster.read(address);
   if (!live || isTerminating(live)) return examineAbsent(subject, live, examination);
-  if (isKnown(live)) return unchanged;
+  if (memoHolds(step, address, live, cluster.manualManagers)) return unchanged();
 
   const owned = await withOwners(subject, live);
   const plan = planUpdate(subject, owned);
@@ -127,7 +125,7 @@ export async function examineDeletion(
   { detailed, listed, isAlone }: Omit<Examination, "tryCreate"> & { isAlone: boolean },
 ): Promise<Examined> {
   const live = address && listed !== null && (listed && !detailed ? listed : await cluster.read(address));
-  if (!live) return { finding: { action: "unchanged", warnings: [], faults: [] } };
+  if (!live) return unchanged();
   const finding: Finding = { action: "delete", warnings: [], faults: [] };
   if (detailed) finding.live = viewOf(live, address);
   if (isTerminating(live)) return { finding };

@@ -12,9 +12,10 @@ import { isPassing, isWebhookDown } from "../api/refusal.ts";
 import { type Survey, survey } from "../api/survey.ts";
 import { bodyOf } from "../objects/body.ts";
 import { CRD } from "../objects/metadata.ts";
+import { memoHolds } from "../ownership/memo.ts";
 import { mapParallel } from "../parallel.ts";
 import { autoscalerWarnings } from "./autoscalers.ts";
-import { type Examined, examine, examineDeletion, type Handover, viewOf } from "./examine.ts";
+import { type Examined, examine, examineDeletion, type Handover, unchanged, viewOf } from "./examine.ts";
 import { excusesOf } from "./excuses.ts";
 import { tryStandIns } from "./stand-ins.ts";
 import { hasDiscards, type Subject, type Trial, tryCreate, tryCreateCheaply } from "./trial.ts";
@@ -113,6 +114,8 @@ class Inspector {
     const seen = { detailed: this.#detailed, listed: this.#survey.get(step.id) };
     if (!step.definition)
       return examineDeletion(this.#cluster, address, { ...seen, isAlone: this.#steps.length === 1 });
+    if (address && seen.listed && memoHolds(step, address, seen.listed, this.#cluster.manualManagers))
+      return unchanged();
     const examined = address
       ? await examine(this.#subject(step, step.definition, address), {
           ...seen,

@@ -13,7 +13,7 @@ import { withoutServerMetadata } from "../objects/assigned.ts";
 import { judgeDiscards } from "../objects/discards.ts";
 import { metadataOf } from "../objects/metadata.ts";
 import { inSentOrder } from "../objects/order.ts";
-import { hasRepeatedKey, treeOf } from "../ownership/fields.ts";
+import { hasRepeatedKey } from "../ownership/fields.ts";
 import { entriesOf, fieldsOf, managersOf, SPECLANE } from "../ownership/managers.ts";
 import { memoOf } from "../ownership/memo.ts";
 import { type Plan, planFor } from "../ownership/plan.ts";
@@ -101,9 +101,9 @@ export async function tryCreate(subject: Subject): Promise<Trial> {
 export async function tryCreateCheaply(subject: Subject): Promise<Trial> {
   const { cluster, address, body } = subject;
   const trial = trialOf(subject, body, await cluster.client.send(dryRun(creating(address, body))));
-  const known = treeOf(fieldsOf(managersOf(trial.result ?? {}, []), "own"));
-  const isSpotless = trial.faults.length + trial.warnings.length === 0 && known.children.size > 0;
-  return isSpotless && !hasRepeatedKey(body, known) ? trial : tryCreate(subject);
+  const fields = entriesOf(trial.result ?? {})[0]?.fieldsV1;
+  const isSpotless = trial.faults.length + trial.warnings.length === 0 && fields !== undefined;
+  return isSpotless && !hasRepeatedKey(body, fields) ? trial : tryCreate(subject);
 }
 
 /** Which fields the server discards does not depend on where an object goes, so another name or namespace can tell. */

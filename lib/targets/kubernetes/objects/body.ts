@@ -1,9 +1,11 @@
 import { type Json, type JsonObject, put } from "../../../definitions/json.ts";
 import { type Path, valueAt, withValue } from "../../../definitions/path.ts";
 import { kindOf } from "../../../platforms/kubernetes/ids.ts";
+import { BUILT_IN_KINDS } from "../../../platforms/kubernetes/kinds.ts";
 import { objectOr, objectsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
 import type { Address } from "../api/discovery.ts";
 import { podSpecPath, withoutPaths, withoutServerMetadata } from "./assigned.ts";
+import { CRD } from "./metadata.ts";
 
 /** A rendered definition as server-side apply needs it. */
 export function bodyOf(definition: JsonObject, { resource, namespace }: Address): JsonObject {
@@ -12,8 +14,24 @@ export function bodyOf(definition: JsonObject, { resource, namespace }: Address)
   body = withoutPaths(body, placeholders(body));
   if (kindOf(body) === "Secret") return withDataOnly(body);
   if (kindOf(body) === "Service") return withProtocols(body, ["spec", "ports"]);
+  if (BUILT_IN_KINDS.has(kindOf(body)) && kindOf(body) !== CRD)
+    for (const path of numericQuantities(body.spec, ["spec"]))
+      body = withValue(body, path, String(valueAt(body, path)));
   const podSpec = podSpecPath(body);
   return podSpec ? withPodSpecComplete(body, podSpec) : body;
+}
+
+const QUANTITY_MAPS = new Set(["limits", "requests", "hard", "capacity", "min", "max", "default", "defaultRequest"]);
+
+/** Older servers refuse to apply `cpu: 1`, though they store it as the string that they would accept. */
+function numericQuantities(value: Json | undefined, path: Path, found: Path[] = []): Path[] {
+  if (typeof value !== "object" || value === null) return found;
+  const holdsQuantities = QUANTITY_MAPS.has(String(path.at(-1)));
+  for (const [name, part] of Object.entries(value)) {
+    if (typeof part === "object") numericQuantities(part, [...path, name], found);
+    else if (holdsQuantities && typeof part === "number") found.push([...path, name]);
+  }
+  return found;
 }
 
 /** Empty values that mean "not set" to people, while applying them would clear what the cluster filled in. */
@@ -37,7 +55,7 @@ function placeholders(body: JsonObject): Path[] {
 }
 
 /** The server tracks `stringData` apart from the `data` it ends up in, so a key taken out of it would stay. */
-export function withDataOnly({ stringData, ...secret }: JsonObject): JsonObject {
+function withDataOnly({ stringData, ...secret }: JsonObject): JsonObject {
   const entries = Object.entries(objectOr(stringData));
   if (entries.length === 0) return secret;
   const data = { ...objectOr(secret.data) };

@@ -101,12 +101,17 @@ export function fieldsIn(value: Json, known: Tree, field: Field = "", found = ne
   return found;
 }
 
-/** Whether two elements of a keyed list share their keys, which only server-side apply refuses. */
-export function hasRepeatedKey(value: Json, known: Tree): boolean {
-  const parts = partsOf(value, known);
-  if (Array.isArray(value) && new Set(parts.map(([step]) => step)).size < parts.length) return true;
-  return parts.some(([step, part]) => {
-    const below = known.children.get(step);
-    return below !== undefined && below.children.size > 0 && hasRepeatedKey(part, below);
-  });
+/** Whether a keyed list in a built-in object has more elements than its `fieldsV1` has keys. */
+export function hasRepeatedKey(value: Json | undefined, fieldsV1: Json | undefined): boolean {
+  if (!isObject(fieldsV1)) return false;
+  if (isObject(value))
+    return Object.entries(value).some(
+      ([name, part]) => typeof part === "object" && hasRepeatedKey(part, fieldsV1[`f:${name}`]),
+    );
+  const keys = Object.keys(fieldsV1).filter((step) => step !== ".");
+  if (!Array.isArray(value) || keys.length === 0) return false;
+  // Only elements that are keyed by name, such as containers, hold keyed lists of their own.
+  const within = (element: Json): boolean =>
+    hasRepeatedKey(element, fieldsV1[`k:${JSON.stringify({ name: objectOr(element).name })}`]);
+  return keys.length < value.length || value.some(within);
 }

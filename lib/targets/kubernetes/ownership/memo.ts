@@ -4,7 +4,7 @@ import { stringAt } from "../../../definitions/path.ts";
 import { objectOr } from "../../../platforms/kubernetes/schema/openapi.ts";
 import type { Step } from "../../target.ts";
 import type { Address } from "../api/discovery.ts";
-import { metadataOf } from "../objects/metadata.ts";
+import { isTerminating, metadataOf } from "../objects/metadata.ts";
 import type { Field } from "./fields.ts";
 import { entriesOf, roleOf } from "./managers.ts";
 
@@ -50,7 +50,7 @@ export function memoHolds(
   object: JsonObject,
   manualManagers: readonly string[],
 ): boolean {
-  if (step.removals || objectOr(step.memo).state !== stateOf(object, address)) return false;
+  if (step.removals || isTerminating(object) || objectOr(step.memo).state !== stateOf(object, address)) return false;
   // The memo may come from a merge, which leaves people's additions in place.
   if (step.mode !== "merge" && entriesOf(object).some((entry) => roleOf(entry, manualManagers) === "manual"))
     return false;
