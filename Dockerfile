@@ -3,7 +3,8 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
-RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+# The compiler is an optional peer of a dependency, so leaving out the development tools alone would keep it.
+RUN npm run build && npm prune --omit=dev --omit=optional --ignore-scripts --no-audit --no-fund
 
 # There is no redis-server here, so every command needs SPECLANE_REDIS or SPECLANE_SERVER.
 FROM node:22-alpine

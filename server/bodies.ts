@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { SpeclaneError } from "../lib/definitions/errors.ts";
 import type { Json } from "../lib/definitions/json.ts";
+import { LIMITS, PAST_LIMIT } from "../lib/definitions/limits.ts";
 import { HttpError } from "./errors.ts";
 
 /** A body that has yet to be parsed. */
@@ -44,6 +45,7 @@ function decode(bytes: Buffer): string {
 
 /** The parser's message quotes the text, so only its position is passed on. */
 export function parseJson(text: string): Json {
+  if (isFarTooDeep(text)) throw new SpeclaneError("invalid-input", `the body is ${PAST_LIMIT.depth}`);
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -52,4 +54,18 @@ export function parseJson(text: string): Json {
     const hint = /^\s*[[{]/.test(text) ? "" : "; if it is YAML, say so in the Content-Type";
     throw new SpeclaneError("invalid-input", `the body is not valid JSON${hint}`, { line });
   }
+}
+
+/** Parsing a body of nothing but brackets takes fifty times its size. Admission checks the exact limit, for each definition. */
+function isFarTooDeep(text: string): boolean {
+  let depth = 0;
+  let inString = false;
+  for (let i = 0; i < text.length; i++) {
+    const character = text[i];
+    if (character === '"') inString = !inString;
+    else if (inString) i += character === "\\" ? 1 : 0;
+    else if (character === "]" || character === "}") depth--;
+    else if ((character === "[" || character === "{") && ++depth > 2 * LIMITS.depth) return true;
+  }
+  return false;
 }

@@ -86,6 +86,12 @@ describe("a change", () => {
     expect(JSON.stringify(source.data)).toBe(data);
   });
 
+  test("may hold any number of brackets in its text", async () => {
+    const data = { a: `\\"${"[{".repeat(1000)}\\`, b: "[".repeat(1000) };
+    await server.request("POST", "/v1/changes?wait=30", { json: change("brackets", data) });
+    expect((await rendered("cm/brackets")).data).toEqual(data);
+  });
+
   test("is the same one under the same Idempotency-Key, and a conflict with another body", async () => {
     const send = (json) => server.request("POST", "/v1/changes", { json, headers: { "idempotency-key": "build-1" } });
     const replies = await Promise.all([1, 2, 3].map(() => send(change("once"))));
@@ -129,6 +135,7 @@ describe("a bad request is refused with its cause, and stores nothing", () => {
     ["too many definitions", post({ target: "local", definitions: Array(100_001).fill(0) }), 400, "100000"],
     ["a definition with no name", post(change(undefined)), 422, "name"],
     ["endless nesting", raw(deep), 400, "nested deeper"],
+    ["brackets that never close", raw("[".repeat(1_000_000)), 400, "nested deeper"],
     [
       "two idempotency keys",
       ["POST", "/v1/changes", { json: change("a", {}, { idempotencyKey: "a" }), headers: { "idempotency-key": "b" } }],
