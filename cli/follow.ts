@@ -26,7 +26,7 @@ export async function follow(
   while (!hasEnded(change.state)) {
     invocation.following = change;
     // Each look carries every result, so a large change is looked at less often.
-    const waitMs = Math.min(5000, (invocation.terminal.showsProgress ? 400 : 1000) + change.size);
+    const waitMs = Math.min(5000, (invocation.terminal.showsProgress ? 400 : 1000) + Math.floor(change.size / 4));
     const look = session.backend.change(change.id, { waitMs: Math.min(waitMs, Math.max(0, deadline - Date.now())) });
     const late = (): SpeclaneError => giveUp("timeout", `timed out in ${change.stage}`);
     try {
@@ -49,6 +49,7 @@ export async function follow(
 
 class Narrator {
   readonly #said = new Set<string>();
+  readonly #startedAt = Date.now();
   #workersCheckedAt = Date.now();
 
   constructor(
@@ -95,6 +96,7 @@ class Narrator {
     // The stages before dispatch fill the first third of the bar.
     const share = isWriting ? 3 + (6 * written) / writes.length : STAGES.indexOf(stage) - 1;
     const label = isWriting ? `${written} of ${writes.length} written` : count(size, "definition");
-    this.terminal.progress(Math.max(0, share), 9, `${state === "queued" ? state : stage}: ${label}`);
+    const seconds = Math.floor((Date.now() - this.#startedAt) / 1000);
+    this.terminal.progress(Math.max(0, share), 9, `${state === "queued" ? state : stage}: ${label} (${seconds}s)`);
   }
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SpeclaneError } from "../lib/definitions/errors.ts";
+import type { CommandEntry } from "./commands.ts";
 import { EXIT, type Exit, exitOfError } from "./exit.ts";
 import { failedChange, refusalOf } from "./failure.ts";
 import { Invocation } from "./invocation.ts";
@@ -28,12 +29,14 @@ async function execute({ command, stop }: Parsed, invocation: Invocation<never>)
   if (stop !== undefined || !command?.load) return stop ?? EXIT.done;
   const running = command.load().then((action) => action(invocation));
   if (command.daemon) return running;
-  const interrupted = invocation.stopped.then(() => Promise.reject(interruption(invocation)));
+  const interrupted = invocation.stopped.then(() => Promise.reject(interruption(invocation, command)));
   return Promise.race([running, interrupted]);
 }
 
-function interruption(invocation: Invocation<never>): SpeclaneError {
-  return new SpeclaneError("unavailable", ["interrupted", invocation.whatGoesOn()].filter(Boolean).join("; "));
+function interruption(invocation: Invocation<never>, { sendsChange }: CommandEntry): SpeclaneError {
+  // A change can be accepted a moment before its id comes back.
+  const sequel = invocation.whatGoesOn() ?? (sendsChange && "if a change was accepted, it goes on");
+  return new SpeclaneError("unavailable", sequel ? `interrupted; ${sequel}` : "interrupted");
 }
 
 function fail(error: unknown, { command }: Parsed, invocation: Invocation<never>): Exit {
