@@ -8,8 +8,6 @@ import type { Services } from "../../queues/services.ts";
 import { BOARD_PATH } from "./pass.ts";
 
 const FOREIGN_LINKS = /<link [^>]*href="https?:[^>]*>/g;
-/** The id of a job that speclane made starts with its change's. */
-const CHANGE_IN_JOB_ID = /^c-[a-z0-9]+/;
 const MOST_JOBS_A_PAGE = 300;
 
 /** An app of its own that listens nowhere. It is reached only through the routes that guard it. */
@@ -41,6 +39,12 @@ export function buildBoard({ queues, store }: Services): FastifyInstance {
   return app;
 }
 
+/** A dead letter's job has its change's id, and a stage's job adds a number to that. A publisher's id says nothing. */
+function changeOf(queue: string, job: string): string | undefined {
+  if (queue === "intake") return undefined;
+  return queue.endsWith("-dlq") ? job : job.replace(/-\d+$/, "");
+}
+
 /**
  * Shows a job's id, times and change, and never reads the rest. Whatever a publisher wrote (data, name, options, logs,
  * a scheduler's template, a flow's children) may hold secrets, and the data may be huge, or no JSON at all.
@@ -68,7 +72,7 @@ class DiscreetAdapter extends BullMQAdapter {
       ...fields,
     );
     if (!timestamp) return undefined;
-    const change = admittedAs ?? (this.#queue.name === "intake" ? undefined : CHANGE_IN_JOB_ID.exec(id)?.[0]);
+    const change = admittedAs ?? changeOf(this.#queue.name, id);
     const data = change ? { change } : { hidden: "not admitted yet" };
     const options = { timestamp: Number(timestamp), delay: Number(delay) };
     return Object.assign(new Job(this.#queue, this.#queue.name, data, options, id), {

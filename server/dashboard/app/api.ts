@@ -1,13 +1,15 @@
-import { keepPreviousData, type UseQueryResult, useQuery } from "@tanstack/preact-query";
+import { keepPreviousData, type UseQueryOptions, type UseQueryResult, useQuery } from "@tanstack/preact-query";
+import { useRef } from "preact/hooks";
 import { type Operation, ROUTES, takesId } from "../../../backend/api/routes.ts";
 import type { Backend, Overview, Page } from "../../../backend/backend.ts";
 import type { Fault } from "../../../lib/definitions/errors.ts";
+import { type Change, hasEnded } from "../../../lib/pipeline/change.ts";
 import { type Parameters as Query, withQuery } from "./route.ts";
 import { savedToken } from "./token.ts";
 
 type Arguments<Name extends Operation> = Parameters<Backend[Name]>;
 type Answer<Name extends Operation> = Awaited<ReturnType<Backend[Name]>>;
-type List = "changes" | "deadLetters" | "definitions";
+type List = "changes" | "deadLetters" | "definitions" | "runs";
 
 const READ_TIMEOUT_MS = 15_000;
 export const POLL_MS = 2000;
@@ -65,13 +67,25 @@ export function call<Name extends Operation>(name: Name, ...args: Arguments<Name
   return route.method === "POST" ? request("POST", path, input ?? {}) : request(route.method, withQuery(path, input));
 }
 
-/** Asks again and again while the page is in view, and at once after an action. */
-export function live(everyMs = POLL_MS): { refetchInterval: number; meta: { live: true } } {
-  return { refetchInterval: everyMs, meta: { live: true } };
+/** Asks again and again while the page is in view, and at once after an action. A refusal ends that; an outage does not. */
+function live<Data>(
+  everyMs: (data?: Data) => number | false = () => POLL_MS,
+): Pick<UseQueryOptions<Data>, "refetchInterval" | "meta"> {
+  return {
+    refetchInterval: ({ state: { data, error } }) => (error ? isOutage(error) && POLL_MS : everyMs(data)),
+    meta: { live: true },
+  };
+}
+
+/** A query with no answer yet forgets its error each time that it asks again, which would make the message flicker. */
+export function useError({ error, isPending, errorUpdateCount }: UseQueryResult): Error | null {
+  const last = useRef(error);
+  if (!isPending || errorUpdateCount === 0) last.current = error;
+  return last.current;
 }
 
 export function useLive<Name extends Operation>(name: Name, ...args: Arguments<Name>): UseQueryResult<Answer<Name>> {
-  return useQuery({ queryKey: [name, ...args], queryFn: () => call(name, ...args), ...live() });
+  return useQuery({ queryKey: [name, ...args], queryFn: () => call(name, ...args), ...live<Answer<Name>>() });
 }
 
 /** For what cannot change while it is shown, such as a revision. */
@@ -79,8 +93,21 @@ export function useOnce<Name extends Operation>(name: Name, ...args: Arguments<N
   return useQuery({ queryKey: [name, ...args], queryFn: () => call(name, ...args), refetchOnWindowFocus: false });
 }
 
+/** For a preview: it is worked out anew each time that it is opened, and then holds still to be read. */
+export function useFresh<Name extends Operation>(name: Name, ...args: Arguments<Name>): UseQueryResult<Answer<Name>> {
+  const once = { refetchOnWindowFocus: false, refetchInterval: false, gcTime: 0 } as const;
+  return useQuery({ queryKey: [name, ...args], queryFn: () => call(name, ...args), ...once });
+}
+
 export function useOverview(): UseQueryResult<Overview> {
   return useLive("overview");
+}
+
+export function useChange(id: string): UseQueryResult<Change> {
+  // An ended change stays as it is, unless someone retries or discards it.
+  const everyMs = (change?: Change): number | false =>
+    change && hasEnded(change.state) ? change.deadLetter === true && 5 * POLL_MS : POLL_MS / 2;
+  return useQuery({ queryKey: ["change", id], queryFn: () => call("change", id), ...live(everyMs) });
 }
 
 export function useList<Name extends List>(
@@ -103,5 +130,10 @@ export function useList<Name extends List>(
   // A filter makes the server scan, so it is asked less often.
   const isFiltered = Object.entries(query).some(([key, value]) => key !== "limit" && key !== "cursor" && value);
   const everyMs = isFiltered ? 5 * POLL_MS : POLL_MS;
-  return useQuery({ queryKey: [name, query], queryFn: fill, placeholderData: keepPreviousData, ...live(everyMs) });
+  return useQuery({
+    queryKey: [name, query],
+    queryFn: fill,
+    placeholderData: keepPreviousData,
+    ...live<Answer<Name>>(() => everyMs),
+  });
 }

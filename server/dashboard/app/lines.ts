@@ -13,7 +13,7 @@ export interface FieldLine {
 }
 
 export interface DiffLine {
-  kind: "heading" | "same" | "added" | "removed";
+  kind: "gap" | "same" | "added" | "removed";
   text: string;
   before?: number;
   after?: number;
@@ -70,7 +70,7 @@ export function sideBySide(left: FieldLine[], right: FieldLine[]): { left?: Fiel
   return rows;
 }
 
-/** Reads the hunks of a unified diff. */
+/** Reads the hunks of a unified diff. The lines are numbered, so a header only marks the gap between two hunks. */
 export function diffLines(diff: string): DiffLine[] {
   let [before, after] = [0, 0];
   return diff
@@ -83,14 +83,17 @@ export function diffLines(diff: string): DiffLine[] {
       const hunk = /^@@ -(\d+),\d+ \+(\d+)/.exec(line);
       if (!hunk) return { kind: "same", text, before: before++, after: after++ };
       [before, after] = [Number(hunk[1]), Number(hunk[2])];
-      return { kind: "heading", text: line };
-    });
+      return { kind: "gap", text: "…" };
+    })
+    .slice(1);
 }
 
 /** For a plan that left no revision to compare. A patch does not hold the values that it overwrites. */
 export function patchLines(patch: Patch): DiffLine[] {
   return patch.flatMap((operation): DiffLine[] => {
-    if (operation.op === "remove") return [{ kind: "removed", text: operation.path }];
-    return yamlLines({ [operation.path]: operation.value }).map((text) => ({ kind: "added", text }));
+    // A new definition comes a top-level field at a time, and should read as itself.
+    const place = operation.path.replace(/^\/(\w+)$/, "$1");
+    if (operation.op === "remove") return [{ kind: "removed", text: place }];
+    return yamlLines({ [place]: operation.value }).map((text) => ({ kind: "added", text }));
   });
 }

@@ -2,7 +2,7 @@ import { Activity, ArrowRightLeft, Compass, FileCode, Layers, LogOut, MailWarnin
 import type { FunctionComponent, VNode } from "preact";
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import type { Whoami } from "../../service.ts";
-import { statusOf, useOverview } from "./api.ts";
+import { statusOf, useError, useOverview } from "./api.ts";
 import { clock, number } from "./format.ts";
 import { ChangePage } from "./pages/change.tsx";
 import { ChangesPage } from "./pages/changes.tsx";
@@ -12,6 +12,8 @@ import { DefinitionsPage } from "./pages/definitions.tsx";
 import { GroupPage } from "./pages/group.tsx";
 import { OverviewPage } from "./pages/overview.tsx";
 import { PoliciesPage } from "./pages/policies.tsx";
+import { ReapplyPage } from "./pages/reapply.tsx";
+import { RunPage } from "./pages/run.tsx";
 import { Brand, Card, Empty, Header, Notice } from "./parts/layout.tsx";
 import { Failure } from "./parts/loaded.tsx";
 import { href, type PageProps, useRoute } from "./route.ts";
@@ -34,6 +36,8 @@ const PAGES = new Map<string, [Page: FunctionComponent<PageProps>, section?: str
   ["definition", [DefinitionPage, "definitions"]],
   ["group", [GroupPage, "definitions"]],
   ["policies", [PoliciesPage]],
+  ["reapply", [ReapplyPage, "policies"]],
+  ["run", [RunPage, "policies"]],
   ["dead-letters", [DeadLettersPage]],
 ]);
 
@@ -121,7 +125,9 @@ function Account({ me: { name, role, targets = [], namespaces = [], tokensInUse 
 
 /** On every page, since none is to be trusted while the server, Redis or the workers are gone. */
 function Trouble(): VNode | null {
-  const { data, error, dataUpdatedAt } = useOverview();
+  const overview = useOverview();
+  const { data, dataUpdatedAt } = overview;
+  const error = useError(overview);
   if (error) {
     return (
       <Notice

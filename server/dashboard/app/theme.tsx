@@ -1,4 +1,4 @@
-import { SunMoon } from "lucide-preact";
+import { Contrast } from "lucide-preact";
 import type { VNode } from "preact";
 
 const KEY = "speclane-theme";
@@ -18,7 +18,7 @@ function switchTheme(): void {
 export function ThemeSwitch(): VNode {
   return (
     <button type="button" title="Switch between light and dark" onClick={switchTheme}>
-      <SunMoon />
+      <Contrast />
     </button>
   );
 }

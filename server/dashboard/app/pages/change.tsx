@@ -1,10 +1,19 @@
-import { useQuery } from "@tanstack/preact-query";
 import type { VNode } from "preact";
 import { type Change, hasEnded } from "../../../../lib/pipeline/change.ts";
-import { call, live, POLL_MS, useLive, useOnce } from "../api.ts";
+import { useChange, useOnce } from "../api.ts";
 import { counted } from "../format.ts";
 import { Yaml } from "../parts/diff.tsx";
-import { ChangeLink, Findings, GroupLink, StateBadge, subjectOf, Time, took } from "../parts/labels.tsx";
+import {
+  ChangeLink,
+  Findings,
+  GroupLink,
+  PolicySetLink,
+  RunLink,
+  StateBadge,
+  subjectOf,
+  Time,
+  took,
+} from "../parts/labels.tsx";
 import { Card, Facts, Header, Notice } from "../parts/layout.tsx";
 import { Loaded } from "../parts/loaded.tsx";
 import { Discard, Retry } from "../parts/mend.tsx";
@@ -16,14 +25,7 @@ const PARENT = { label: "Changes", href: href("changes") };
 const BLOCKERS_SHOWN = 5;
 
 export function ChangePage({ query: { id = "" } }: PageProps): VNode {
-  const query = useQuery({
-    queryKey: ["change", id],
-    queryFn: () => call("change", id),
-    ...live(),
-    // An ended change stays as it is, unless someone retries or discards it.
-    refetchInterval: ({ state: { data } }) =>
-      data && hasEnded(data.state) ? data.deadLetter === true && POLL_MS : POLL_MS / 2,
-  });
+  const query = useChange(id);
   const { data } = query;
   return (
     <>
@@ -74,17 +76,9 @@ function ChangeFacts({ change }: { change: Change }): VNode {
         Actor: actor,
         Accepted: <Time time={acceptedAt} />,
         Took: took(change),
-        "Policy set": policySet && (
-          <a class="mono" href={href("policies", { set: policySet })}>
-            {policySet}
-          </a>
-        ),
+        "Policy set": policySet && <PolicySetLink id={policySet} />,
         "Retry of": retryOf && <ChangeLink id={retryOf} />,
-        "Re-apply run": run && (
-          <a class="mono" href={href("run", { id: run })}>
-            {run}
-          </a>
-        ),
+        "Re-apply run": run && <RunLink id={run} />,
       }}
     />
   );
@@ -135,7 +129,7 @@ function Standing({ change }: { change: Change }): VNode | null {
 
 /** Another change, with what it is itself held up by. */
 function Related({ id }: { id: string }): VNode {
-  const { data } = useLive("change", id);
+  const { data } = useChange(id);
   return (
     <p class="related">
       <ChangeLink id={id} />

@@ -4,7 +4,7 @@ import type { ChangeQuery } from "../../../../backend/backend.ts";
 import { type ChangeSummary, END_STATES, hasEnded, STAGES } from "../../../../lib/pipeline/change.ts";
 import { useList } from "../api.ts";
 import { Choice, Filters, NoRows, Pager, ROWS_A_PAGE } from "../parts/filters.tsx";
-import { StateBadge, subjectOf, Time, took } from "../parts/labels.tsx";
+import { Said, StateBadge, subjectOf, Time, took } from "../parts/labels.tsx";
 import { Card, Empty, Header, Table } from "../parts/layout.tsx";
 import { Loaded } from "../parts/loaded.tsx";
 import { href, type PageProps } from "../route.ts";
@@ -44,7 +44,7 @@ export function ChangesPage({ query: { search, target, state, stage, cursor } }:
   );
 }
 
-export function ChangeTable({ changes }: { changes: ChangeSummary[] }): VNode {
+function ChangeTable({ changes }: { changes: ChangeSummary[] }): VNode {
   return (
     <Table columns={["Change", "State", "Target", "Actor", "Accepted", "Took"]}>
       {changes.map((change) => (
@@ -56,7 +56,11 @@ export function ChangeTable({ changes }: { changes: ChangeSummary[] }): VNode {
                 .filter(Boolean)
                 .join(" · ")}
             </small>
-            {change.errors[0] && <small class="bad clamped">{change.errors[0].message}</small>}
+            {change.errors[0] && (
+              <small class="bad clamped">
+                <Said place={change.errors[0].path} message={change.errors[0].message} />
+              </small>
+            )}
           </td>
           <td>
             <StateBadge change={change} /> {!hasEnded(change.state) && <small>{change.stage}</small>}

@@ -7,7 +7,7 @@ import { useList } from "../api.ts";
 import { byCause } from "../causes.ts";
 import { counted } from "../format.ts";
 import { Choice, Filters, NoRows, Pager } from "../parts/filters.tsx";
-import { Badge, subjectOf, Time } from "../parts/labels.tsx";
+import { Badge, Said, subjectOf, Time } from "../parts/labels.tsx";
 import { Card, Empty, Header, Notice, useFirst } from "../parts/layout.tsx";
 import { Loaded } from "../parts/loaded.tsx";
 import { Discard, Retry } from "../parts/mend.tsx";
@@ -64,8 +64,8 @@ export function DeadLettersPage({ query: { search, target, stage, cursor } }: Pa
                   </NoRows>
                 </Card>
               )}
-              {mayMend && (
-                <div class="toolbar" hidden={items.length === 0}>
+              {mayMend && items.length > 0 && (
+                <div class="toolbar">
                   <Tick letters={items} selection={selection} label="Select all" />
                   <span>
                     {chosen.length > 0
@@ -101,10 +101,10 @@ function Cause({ letters, selection }: { letters: [ChangeSummary, ...ChangeSumma
           <Tick letters={letters} selection={selection} label={`Select all with the cause: ${fault?.message}`} />
         )}
         <div class="lead">
-          <h2>{fault?.message}</h2>
-          <small>
-            {[counted(letters.length, "change"), target, fault?.code, fault?.path].filter(Boolean).join(" · ")}
-          </small>
+          <h2>
+            <Said place={fault?.path} message={fault?.message} />
+          </h2>
+          <small>{[counted(letters.length, "change"), target, fault?.code].filter(Boolean).join(" · ")}</small>
         </div>
         <Badge word={`${state} in ${stage}`} tone="bad" />
       </header>

@@ -3,8 +3,8 @@ import type { DefinitionRef, Revision } from "../../../../backend/backend.ts";
 import { useLive, useOnce } from "../api.ts";
 import { Diff } from "../parts/diff.tsx";
 import { Fields } from "../parts/fields.tsx";
-import { Badge, ChangeLink, GroupLink, Time } from "../parts/labels.tsx";
-import { Card, Facts, Header, Notice } from "../parts/layout.tsx";
+import { Badge, ChangeLink, GroupLink, PolicySetLink, Time } from "../parts/labels.tsx";
+import { Card, Facts, Header, Notice, Tabs } from "../parts/layout.tsx";
 import { Loaded } from "../parts/loaded.tsx";
 import { Revisions, Rollback } from "../parts/revisions.tsx";
 import { href, type PageProps, refine } from "../route.ts";
@@ -31,17 +31,16 @@ export function DefinitionPage({ query }: PageProps): VNode {
               ) : (
                 <>
                   <Summary subject={subject} revision={latest.revision} />
-                  <nav class="tabs" aria-label="Views">
-                    <a href={href("definition", subject)} aria-current={showsHistory ? undefined : "page"}>
-                      Source and rendered
-                    </a>
-                    <a
-                      href={href("definition", { ...subject, tab: "history" })}
-                      aria-current={showsHistory ? "page" : undefined}
-                    >
-                      History
-                    </a>
-                  </nav>
+                  <Tabs
+                    tabs={[
+                      { label: "Source and rendered", href: href("definition", subject), isCurrent: !showsHistory },
+                      {
+                        label: "History",
+                        href: href("definition", { ...subject, tab: "history" }),
+                        isCurrent: showsHistory,
+                      },
+                    ]}
+                  />
                 </>
               )}
               {showsHistory ? (
@@ -70,14 +69,9 @@ function Summary({ subject, revision }: { subject: DefinitionRef; revision: numb
               Change: <ChangeLink id={change} />,
               Actor: actor,
               Updated: <Time time={time} />,
-              "Policy set": (policySet || outdated) && (
+              "Policy set": (
                 <>
-                  {policySet && (
-                    <a class="mono" href={href("policies", { set: policySet })}>
-                      {policySet}
-                    </a>
-                  )}{" "}
-                  {outdated && <Badge word="older policies" tone="warn" />}
+                  <PolicySetLink id={policySet} /> {outdated && <Badge word="older policies" tone="warn" />}
                 </>
               ),
             }}

@@ -18,12 +18,12 @@ export function DefinitionsPage({ query: { search, target, cursor } }: PageProps
   );
 }
 
-export function DefinitionList({ query, title }: { query: DefinitionQuery; title?: string }): VNode {
+export function DefinitionList({ query }: { query: DefinitionQuery }): VNode {
   return (
     <Loaded query={useList("definitions", { ...query, limit: ROWS_A_PAGE })}>
       {({ items, next }) => (
         <>
-          <Card title={title}>
+          <Card>
             {items.length > 0 ? (
               <Table columns={["Definition", "Target", "Group", "Revision", "Actor", "Updated"]}>
                 {items.map(({ target, id, group, revision, actor, time, outdated }) => (

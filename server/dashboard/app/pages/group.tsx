@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { GroupRevision } from "../../../../backend/backend.ts";
 import { useLive } from "../api.ts";
-import { Card, Header, useFirst } from "../parts/layout.tsx";
+import { Card, Header, Tabs, useFirst } from "../parts/layout.tsx";
 import { Loaded } from "../parts/loaded.tsx";
 import { Revisions, Rollback } from "../parts/revisions.tsx";
 import { href, type PageProps } from "../route.ts";
@@ -9,32 +9,48 @@ import { DefinitionList } from "./definitions.tsx";
 
 const PARENT = { label: "Definitions", href: href("definitions") };
 
-export function GroupPage({ query: { target, group = "", revision, cursor } }: PageProps): VNode {
+export function GroupPage({ query: { target, group = "", tab, revision, cursor } }: PageProps): VNode {
+  const showsHistory = tab === "history";
   return (
     <>
       <Header title={`Group ${group}`} parent={PARENT}>
         Definitions that are replaced and rolled back together{target && `, on ${target}`}.
       </Header>
-      <DefinitionList title="Members" query={{ target, group, cursor }} />
-      <Loaded query={useLive("groupHistory", { target, group })}>
-        {(revisions) => {
-          const latest = revisions.at(-1);
-          const chosen = revisions.find((each) => String(each.revision) === revision) ?? latest;
-          if (!chosen) return null;
-          const rollback = chosen !== latest && (
-            <Rollback selection={{ target, group }} name={`group ${group}`} revision={chosen.revision} />
-          );
-          return (
-            <div class="columns master">
-              <Revisions revisions={revisions} chosen={chosen.revision} />
-              <Card title={`Revision ${chosen.revision}`} aside={rollback}>
-                <Moves target={target} members={chosen.members} />
-              </Card>
-            </div>
-          );
-        }}
-      </Loaded>
+      <Tabs
+        tabs={[
+          { label: "Members", href: href("group", { target, group }), isCurrent: !showsHistory },
+          { label: "History", href: href("group", { target, group, tab: "history" }), isCurrent: showsHistory },
+        ]}
+      />
+      {showsHistory ? (
+        <History target={target} group={group} revision={revision} />
+      ) : (
+        <DefinitionList query={{ target, group, cursor }} />
+      )}
     </>
+  );
+}
+
+function History({ target, group, revision }: { target?: string; group: string; revision?: string }): VNode {
+  return (
+    <Loaded query={useLive("groupHistory", { target, group })}>
+      {(revisions) => {
+        const latest = revisions.at(-1);
+        const chosen = revisions.find((each) => String(each.revision) === revision) ?? latest;
+        if (!chosen) return null;
+        const rollback = chosen !== latest && (
+          <Rollback selection={{ target, group }} name={`group ${group}`} revision={chosen.revision} />
+        );
+        return (
+          <div class="columns master">
+            <Revisions revisions={revisions} chosen={chosen.revision} />
+            <Card title={`Revision ${chosen.revision}`} aside={rollback}>
+              <Moves target={target} members={chosen.members} />
+            </Card>
+          </div>
+        );
+      }}
+    </Loaded>
   );
 }
 

@@ -1,10 +1,10 @@
 import { ArrowRightLeft, CircleCheck } from "lucide-preact";
 import type { VNode } from "preact";
 import type { TargetSummary } from "../../../../backend/backend.ts";
-import { useList, useOverview } from "../api.ts";
+import { useError, useList, useOverview } from "../api.ts";
 import { byCause } from "../causes.ts";
 import { counted, number } from "../format.ts";
-import { Badge, StateBadge, subjectOf, Time } from "../parts/labels.tsx";
+import { Badge, Said, StateBadge, subjectOf, Time } from "../parts/labels.tsx";
 import { Card, Empty, Header } from "../parts/layout.tsx";
 import { Loaded } from "../parts/loaded.tsx";
 import { Pipeline } from "../parts/pipeline.tsx";
@@ -20,12 +20,14 @@ export function OverviewPage(): VNode {
     <>
       <Header
         title="Overview"
-        badge={overview.isError ? <Badge word="offline" tone="bad" /> : <Badge word="live" tone="good" />}
+        badge={
+          useError(overview) ? <Badge word="offline" tone="bad" /> : overview.data && <Badge word="live" tone="good" />
+        }
       />
       <Loaded query={overview}>
         {({ stages, targets, backlog, minutes }) => (
           <>
-            <Card title="Pipeline" aside={<span class="muted">{counted(backlog, "change")} under way</span>}>
+            <Card title="Pipeline" aside={<Backlog count={backlog} />}>
               <Pipeline stages={stages} />
             </Card>
             <div class="columns">
@@ -45,6 +47,18 @@ export function OverviewPage(): VNode {
           </>
         )}
       </Loaded>
+    </>
+  );
+}
+
+/** A change that waits behind another is in no stage's queue yet, so this can be more than the stages add up to. */
+function Backlog({ count }: { count: number }): VNode {
+  if (count === 0) return <span class="muted">Nothing under way</span>;
+  return (
+    <>
+      <span class="muted">{counted(count, "change")} under way:</span>
+      <a href={href("changes", { state: "running" })}>running</a>
+      <a href={href("changes", { state: "queued" })}>queued</a>
     </>
   );
 }
@@ -134,7 +148,7 @@ function OpenDeadLetters(): VNode {
                   <li key={cause}>
                     <div class="lead">
                       <a class="clamped" href={href("change", { id: first.id })}>
-                        {first.errors[0]?.message}
+                        <Said place={first.errors[0]?.path} message={first.errors[0]?.message} />
                       </a>
                       <small>{[first.stage, first.target, subjectOf(first)].filter(Boolean).join(" · ")}</small>
                     </div>

@@ -1,17 +1,29 @@
-import { ShieldCheck } from "lucide-preact";
+import { RefreshCw, ShieldCheck } from "lucide-preact";
 import type { VNode } from "preact";
 import type { PolicySetSummary } from "../../../../backend/backend.ts";
-import { useLive } from "../api.ts";
-import { counted, grouped } from "../format.ts";
+import { useList, useLive } from "../api.ts";
+import { counted, grouped, number } from "../format.ts";
+import { Pager } from "../parts/filters.tsx";
 import { Badge, Time } from "../parts/labels.tsx";
-import { Card, Empty, Header, Notice, useFirst } from "../parts/layout.tsx";
+import { Card, Empty, Header, Notice, Table, useFirst } from "../parts/layout.tsx";
 import { Loaded } from "../parts/loaded.tsx";
+import { Progress, titleOf } from "../parts/runs.tsx";
 import { href, type PageProps } from "../route.ts";
+import { useMay } from "../session.ts";
+
+const RUNS_A_PAGE = 10;
 
 export function PoliciesPage({ query }: PageProps): VNode {
+  const reapply = useMay("previewRun") && (
+    <a class="button primary" href={href("reapply")}>
+      <RefreshCw /> Preview a re-apply
+    </a>
+  );
   return (
     <>
-      <Header title="Policies">What the platform does to every definition on its way to a target.</Header>
+      <Header title="Policies" actions={reapply}>
+        What the platform does to every definition on its way to a target.
+      </Header>
       <Loaded query={useLive("policySets")}>
         {(sets) => {
           const asked = sets.find(({ id }) => id === query.set);
@@ -35,6 +47,7 @@ export function PoliciesPage({ query }: PageProps): VNode {
           );
         }}
       </Loaded>
+      <Runs cursor={query.cursor} />
     </>
   );
 }
@@ -83,7 +96,7 @@ function Sets({ sets, chosen }: { sets: PolicySetSummary[]; chosen?: PolicySetSu
   const [shown, more] = useFirst(sets, 6);
   return (
     <Card title="Policy sets">
-      <ul class="rows">
+      <ul class="rows picker">
         {shown.map(({ id, current, policies, actor, pushedAt }) => (
           <li key={id} class={id === chosen?.id ? "chosen" : undefined}>
             <div class="lead">
@@ -100,5 +113,48 @@ function Sets({ sets, chosen }: { sets: PolicySetSummary[]; chosen?: PolicySetSu
       </ul>
       {more}
     </Card>
+  );
+}
+
+function Runs({ cursor }: { cursor: string | undefined }): VNode {
+  return (
+    <Loaded query={useList("runs", { cursor, limit: RUNS_A_PAGE })}>
+      {({ items, next }) => (
+        <>
+          <Card title="Re-apply runs">
+            {items.length === 0 ? (
+              <Empty icon={RefreshCw} title="No runs yet">
+                New policies hold for new changes. A re-apply run takes them to what is already deployed, in waves.
+              </Empty>
+            ) : (
+              <Table columns={["Run", "State", "Progress", "Actor", "Started"]}>
+                {items.map((run) => (
+                  <tr key={run.id}>
+                    <td class="lead">
+                      <a href={href("run", { id: run.id })}>{titleOf(run)}</a>
+                      <small>{run.id}</small>
+                    </td>
+                    <td>
+                      <Badge word={run.state} />
+                    </td>
+                    <td>
+                      <small>
+                        {number(run.changed)} changed, {number(run.failed)} failed, {number(run.pending)} to go
+                      </small>
+                      <Progress run={run} />
+                    </td>
+                    <td data-label="by">{run.actor}</td>
+                    <td>
+                      <Time time={run.startedAt} />
+                    </td>
+                  </tr>
+                ))}
+              </Table>
+            )}
+          </Card>
+          <Pager next={next} />
+        </>
+      )}
+    </Loaded>
   );
 }

@@ -26,7 +26,7 @@ export function SignIn({ onDone }: { onDone(): void }): VNode {
           }}
         >
           <Header title="Sign in">
-            Use one of the <code>tokens</code> in this server's configuration. Its role decides what you can do.
+            Use one of the <code>tokens</code> that this server's configuration names.
           </Header>
           <label class="field">
             <b>Token</b>

@@ -7,6 +7,8 @@ import { useMay } from "../session.ts";
 import type { Children } from "./layout.tsx";
 import { Failure } from "./loaded.tsx";
 
+const NUMBER = { type: "number", min: 0, step: "any" } as const;
+
 interface ActionProps extends Children {
   label: string;
   icon: LucideIcon;
@@ -15,8 +17,8 @@ interface ActionProps extends Children {
   question: string;
   look?: "primary" | "danger";
   disabled?: boolean;
-  /** Gets the values of any inputs among the children, which say what will happen. */
-  run(form: FormData): Promise<unknown>;
+  /** Gets the values of any inputs among the children, which say what will happen, and hears of a Cancel. */
+  run(form: FormData, cancelled: AbortSignal): Promise<unknown>;
 }
 
 /** Every write goes through this: a button that asks first, and keeps the question open to show a refusal. */
@@ -35,17 +37,25 @@ export function Action(props: ActionProps): VNode | null {
 
 function Question({ question, label, look, run, onClose, children }: ActionProps & { onClose(): void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
+  const [cancelling] = useState(() => new AbortController());
   const titleId = useId();
   const client = useQueryClient();
   const close = (): void => dialog.current?.close();
   const { mutate, isPending, error } = useMutation({
-    mutationFn: run,
+    mutationFn: (form: FormData) => run(form, cancelling.signal),
     onSuccess: close,
     onSettled: () => void client.invalidateQueries({ type: "active", predicate: ({ meta }) => meta?.live === true }),
   });
   useLayoutEffect(() => dialog.current?.showModal(), []);
   return (
-    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      aria-labelledby={titleId}
+      onClose={() => {
+        cancelling.abort();
+        onClose();
+      }}
+    >
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -75,4 +85,18 @@ export function Checkbox({ name, children }: Children & { name: string }): VNode
       <input type="checkbox" name={name} /> <span>{children}</span>
     </label>
   );
+}
+
+/** Left empty, it stands for what `usual` says. */
+export function Field(props: { name: string; label: string; usual: string; type?: "text" }): VNode {
+  return (
+    <label class="field">
+      <small>{props.label}</small>
+      <input name={props.name} placeholder={props.usual} {...(props.type ? { type: props.type } : NUMBER)} />
+    </label>
+  );
+}
+
+export function numberIn(form: FormData, name: string): number | undefined {
+  return form.get(name) ? Number(form.get(name)) : undefined;
 }

@@ -6,7 +6,7 @@ import { type DiffLine, diffLines, patchLines, yamlLines } from "../lines.ts";
 import { useFirst } from "./layout.tsx";
 
 export const LINES_AT_FIRST = 400;
-const SIGNS = { heading: "", same: "", added: "+", removed: "−" };
+const SIGNS = { gap: "", same: "", added: "+", removed: "−" };
 
 /** A unified diff, or failing that a patch. */
 export function Diff({ of }: { of: string | Patch }): VNode {

@@ -36,6 +36,10 @@ function Sides({ definition: { source, rendered }, fields }: { definition: Defin
     () => new Map(fields.filter(({ removed }) => !removed).map((one) => [one.path, one])),
     [fields],
   );
+  const firstBelow = (i: number): Explanation | undefined => {
+    const line = rows[i]?.right;
+    return line && (setters.get(line.pointer) ?? firstBelow(i + 1));
+  };
   const [shown, more] = useFirst(rows, LINES_AT_FIRST);
   return (
     <Card>
@@ -61,7 +65,8 @@ function Sides({ definition: { source, rendered }, fields }: { definition: Defin
         <tbody>
           {shown.map(({ left, right }, i) => {
             const field = right && setters.get(right.pointer);
-            const tone = toneOf(field?.setBy);
+            // A parent that the source lacks came with the first value below it.
+            const tone = toneOf((field ?? (left?.text === right?.text ? undefined : firstBelow(i)))?.setBy);
             return (
               <tr key={i}>
                 <td class={left && left.text !== right?.text ? "plain" : undefined}>

@@ -33,10 +33,14 @@ export function Filters({ hint, children }: Children & { hint: string }): VNode 
         <input ref={input} type="search" aria-label="Search" placeholder={hint} onInput={searchSoon} />
         <kbd>/</kbd>
       </label>
-      <Choice name="target" options={useOverview().data?.targets.map(({ name }) => name) ?? []} />
+      <Choice name="target" options={useTargetNames()} />
       {children}
     </search>
   );
+}
+
+export function useTargetNames(): string[] {
+  return useOverview().data?.targets.map(({ name }) => name) ?? [];
 }
 
 export function Choice({ name, options }: { name: string; options: readonly string[] }): VNode {

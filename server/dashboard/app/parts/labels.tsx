@@ -1,10 +1,12 @@
 import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
 import type { Fault, Warning } from "../../../../lib/definitions/errors.ts";
 import type { ChangeSummary } from "../../../../lib/pipeline/change.ts";
 import { ago, duration, number } from "../format.ts";
 import { href } from "../route.ts";
 import { type Tone, useFirst } from "./layout.tsx";
 
+const AGEING_MS = 5000;
 const TONES: Record<string, Tone> = {
   deployed: "good",
   ok: "good",
@@ -13,7 +15,8 @@ const TONES: Record<string, Tone> = {
   running: "busy",
   update: "busy",
   queued: "warn",
-  outdated: "warn",
+  done: "good",
+  halted: "bad",
   paused: "warn",
   unknown: "warn",
   rejected: "bad",
@@ -32,6 +35,12 @@ export function StateBadge({ change: { state, dryRun } }: { change: ChangeSummar
 }
 
 export function Time({ time }: { time: string }): VNode {
+  // An answer that stays the same draws nothing again, yet it gets older.
+  const [, setNow] = useState(0);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), AGEING_MS);
+    return () => clearInterval(timer);
+  }, []);
   return (
     <time dateTime={time} title={new Date(time).toLocaleString()}>
       {ago(time)}
@@ -42,6 +51,23 @@ export function Time({ time }: { time: string }): VNode {
 export function ChangeLink({ id }: { id: string }): VNode {
   return (
     <a class="mono" href={href("change", { id })}>
+      {id}
+    </a>
+  );
+}
+
+export function RunLink({ id }: { id: string }): VNode {
+  return (
+    <a class="mono" href={href("run", { id })}>
+      {id}
+    </a>
+  );
+}
+
+export function PolicySetLink({ id }: { id: string | undefined }): VNode {
+  if (id === undefined) return <span class="muted">none</span>;
+  return (
+    <a class="mono" href={href("policies", { set: id })}>
       {id}
     </a>
   );
@@ -61,6 +87,16 @@ export function took({ acceptedAt, endedAt }: ChangeSummary): string | undefined
   return endedAt && duration(Date.parse(endedAt) - Date.parse(acceptedAt));
 }
 
+/** A message leans on the place before it, as in `/spec/replicas: must be an integer`. */
+export function Said({ place, message }: { place?: string; message?: string }): VNode {
+  return (
+    <>
+      {place && <code>{place}: </code>}
+      {message}
+    </>
+  );
+}
+
 /** Faults or warnings. The definition that they are listed `under` is not named again. */
 export function Findings({ items, under }: { items: readonly (Fault | Warning)[]; under?: string }): VNode {
   const [shown, more] = useFirst(items, 10);
@@ -69,8 +105,8 @@ export function Findings({ items, under }: { items: readonly (Fault | Warning)[]
       <ul class="findings">
         {shown.map(({ code, message, id, path }, i) => (
           <li key={i}>
-            <span>{message}</span>
-            <small class="mono">{[code, id !== under && id, path].filter(Boolean).join(" · ")}</small>
+            <Said place={[id !== under && id, path].filter(Boolean).join(" ")} message={message} />{" "}
+            <small>{code}</small>
           </li>
         ))}
       </ul>

@@ -90,6 +90,18 @@ export function Empty(props: Children & { icon: LucideIcon; title: string; comma
   );
 }
 
+export function Tabs({ tabs }: { tabs: { label: string; href: string; isCurrent: boolean }[] }): VNode {
+  return (
+    <nav class="tabs" aria-label="Views">
+      {tabs.map((tab) => (
+        <a key={tab.label} href={tab.href} aria-current={tab.isCurrent ? "page" : undefined}>
+          {tab.label}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
 /** Labelled values in a row. Those with no value are left out. */
 export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): VNode {
   return (

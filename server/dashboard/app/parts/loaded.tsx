@@ -1,6 +1,6 @@
 import type { UseQueryResult } from "@tanstack/preact-query";
 import type { ComponentChildren, VNode } from "preact";
-import { faultsOf, isOutage } from "../api.ts";
+import { faultsOf, isOutage, useError } from "../api.ts";
 import { Findings } from "./labels.tsx";
 import { Notice } from "./layout.tsx";
 
@@ -10,7 +10,9 @@ interface LoadedProps<Data> {
 }
 
 /** The answer, a placeholder or the failure. Through an outage the last answer stays, under the page's banner. */
-export function Loaded<Data>({ query: { data, error, refetch }, children }: LoadedProps<Data>): VNode {
+export function Loaded<Data>({ query, children }: LoadedProps<Data>): VNode {
+  const { data, refetch } = query;
+  const error = useError(query);
   if (data !== undefined && (!error || isOutage(error))) return <>{children(data)}</>;
   if (!error) return <div class="skeleton" role="status" aria-label="Loading" />;
   const again = (

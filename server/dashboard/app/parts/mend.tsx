@@ -23,7 +23,9 @@ export function Retry({ letters, onRetried }: Letters & { onRetried(change: Chan
       operation="retry"
       disabled={letters.length === 0}
       question={`Retry ${counted(letters.length, "dead letter")}?`}
-      run={(form) => inOrder(letters, async (id) => onRetried(await call("retry", id, { force: form.has("force") })))}
+      run={(form, cancelled) =>
+        inOrder(letters, cancelled, async (id) => onRetried(await call("retry", id, { force: form.has("force") })))
+      }
     >
       <p>What was sent goes through the pipeline again as a new change, under the current policies.</p>
       <Named letters={letters} />
@@ -43,7 +45,7 @@ export function Discard({ letters }: Letters): VNode {
       operation="discard"
       disabled={letters.length === 0}
       question={`Discard ${counted(letters.length, "dead letter")}?`}
-      run={() => inOrder(letters, (id) => call("discard", id))}
+      run={(_, cancelled) => inOrder(letters, cancelled, (id) => call("discard", id))}
     >
       <p>A discarded change stays in the list of changes, but can never be retried. No target is touched.</p>
       <Named letters={letters} />
@@ -65,9 +67,14 @@ function Named({ letters }: Letters): VNode {
 }
 
 /** One at a time, so that retries keep their order. A refusal does not stop the others, but an outage does. */
-async function inOrder(letters: ChangeSummary[], act: (id: string) => Promise<void>): Promise<void> {
+async function inOrder(
+  letters: ChangeSummary[],
+  cancelled: AbortSignal,
+  act: (id: string) => Promise<void>,
+): Promise<void> {
   const faults: Fault[] = [];
   for (const { id } of letters) {
+    if (cancelled.aborted) return;
     await act(id).catch((error: Error) => {
       if (isOutage(error)) throw error;
       for (const fault of faultsOf(error)) faults.push({ ...fault, id: fault.id ?? id });

@@ -24,7 +24,7 @@ function Station({ stage, waiting, active, delayed, oldestWaitMs, workers, deadL
         <Icon />
       </span>
       <div class="stage-name">
-        <h3>{stage}</h3>
+        <b>{stage}</b>
         <small>{does}</small>
       </div>
       <div class="gauge">

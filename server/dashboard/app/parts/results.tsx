@@ -68,7 +68,9 @@ function Details({ change: { target, dryRun }, result }: { change: Change; resul
         <footer class="padded">
           {policies.length > 0 && <small>Policies: {policies.join(", ")}</small>}
           {revision > 0 && (
-            <a href={href("definition", { target, id, tab: "history", revision })}>Revision {revision} in history</a>
+            <a href={href("definition", { target, id, tab: "history", revision })}>
+              {isRecorded ? `Revision ${revision} in history` : "History"}
+            </a>
           )}
         </footer>
       )}

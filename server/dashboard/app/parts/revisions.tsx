@@ -1,8 +1,7 @@
-import { useQuery } from "@tanstack/preact-query";
 import { Undo2 } from "lucide-preact";
 import type { VNode } from "preact";
 import type { Revision, Selection } from "../../../../backend/backend.ts";
-import { call } from "../api.ts";
+import { call, useFresh } from "../api.ts";
 import { go, href, useRoute } from "../route.ts";
 import { Action, Checkbox } from "./action.tsx";
 import { Badge, ChangeLink, Findings, Time } from "./labels.tsx";
@@ -16,7 +15,7 @@ export function Revisions({ revisions, chosen }: { revisions: Omit<Revision, "pa
   const [shown, more] = useFirst(revisions.toReversed(), 10);
   return (
     <Card title="Revisions">
-      <ol class="rows">
+      <ol class="rows picker">
         {shown.map(({ revision, action, actor, time, change }, i) => (
           <li key={revision} class={revision === chosen ? "chosen" : undefined}>
             <div class="lead">
@@ -26,7 +25,9 @@ export function Revisions({ revisions, chosen }: { revisions: Omit<Revision, "pa
               <small>
                 {action} by {actor} · <Time time={time} />
               </small>
-              <ChangeLink id={change} />
+              <small>
+                <ChangeLink id={change} />
+              </small>
             </div>
             {i === 0 && <Badge word="current" />}
           </li>
@@ -57,7 +58,7 @@ export function Rollback({
       icon={Undo2}
       look="primary"
       operation="rollback"
-      question={`Roll ${name} back to revision ${revision}?`}
+      question={`Roll ${name} back to revision ${revision}${selection.target ? ` on ${selection.target}` : ""}?`}
       run={run}
     >
       <p>
@@ -73,13 +74,8 @@ export function Rollback({
 }
 
 function Plan({ request }: { request: Selection & { toRevision: number } }): VNode {
-  const plan = useQuery({
-    queryKey: ["rollback", request],
-    // With consent, so that the deletions which need it are there to be seen before it is given.
-    queryFn: () => call("rollback", { ...request, dryRun: true, allowDestroy: true }),
-    refetchOnWindowFocus: false,
-    gcTime: 0,
-  });
+  // With consent, so that the deletions which need it are there to be seen before it is given.
+  const plan = useFresh("rollback", { ...request, dryRun: true, allowDestroy: true });
   return (
     <Loaded query={plan}>
       {(change) =>

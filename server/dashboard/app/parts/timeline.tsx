@@ -21,7 +21,7 @@ export function Timeline({ change }: { change: Change }): VNode {
                 <Icon />
               </span>
               <div class="stage-name">
-                <h3>{stage}</h3>
+                <b>{stage}</b>
                 <small>{note}</small>
               </div>
             </li>

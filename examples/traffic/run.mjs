@@ -1,0 +1,135 @@
+// Starts a server of its own on loopback, fills it with a made-up shop's deployments, and keeps builds coming.
+// All that it writes is in a temporary folder, which goes when it stops.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
+import { Client, parseDefinitions } from "../../dist/index.js";
+import { credentials, deployment, newImage, oldIngress, SERVICES, service, settings } from "./shop.mjs";
+
+const USAGE = "usage: npm run traffic -- [--port 8080] [--minutes 60]";
+const ATTEMPTS = 4;
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+const CLI = here("../../dist/cli/main.js");
+// These could point the server below at a real store or configuration.
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("SPECLANE_")));
+
+function readOptions() {
+  const options = { port: { type: "string", default: "8080" }, minutes: { type: "string", default: "60" } };
+  const { port, minutes } = parseArgs({ options }).values;
+  if (!/^\d+(\.\d+)?$/.test(minutes)) throw new Error(USAGE);
+  return { port, minutes: Number(minutes) };
+}
+
+/** A webhook's receiver that is down for as many requests as it is told. */
+async function startEdge() {
+  const edge = { refusals: 0 };
+  const server = createServer((request, response) => {
+    request.resume();
+    if (edge.refusals-- > 0) response.writeHead(503).end("the edge is being drained");
+    else response.end();
+  });
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  return Object.assign(edge, { url: `http://127.0.0.1:${server.address().port}/deploy` });
+}
+
+function startServer(folder, port, edge) {
+  const targets = {
+    staging: { type: "directory", path: "staging", platform: "kubernetes@1.34" },
+    production: { type: "directory", path: "production", platform: "kubernetes@1.30" },
+    edge: { type: "webhook", url: edge.url },
+  };
+  const config = { policies: here("policies/platform.yaml"), targets, retries: { attempts: ATTEMPTS, delayMs: 700 } };
+  writeFileSync(join(folder, "speclane.yaml"), JSON.stringify(config));
+  const command = [CLI, "serve", "--host", "127.0.0.1", "--port", port];
+  const child = spawn(process.execPath, command, { cwd: folder, env, stdio: ["ignore", "ignore", "pipe"] });
+  const exited = once(child, "close");
+  const listening = new Promise((resolve, reject) => {
+    let last = "";
+    createInterface({ input: child.stderr }).on("line", (line) => {
+      last = line;
+      const [, url] = /"url":"(http[^"]+)"/.exec(line) ?? [];
+      if (url) resolve(url);
+    });
+    exited.then(() => reject(new Error(last)));
+  });
+  return { listening, stop: () => child.kill() && exited };
+}
+
+async function fill(url, edge) {
+  const client = new Client({ url });
+  const send = async (target, definitions, more) =>
+    client.wait((await client.submit({ target, definitions, actor: "ci", ...more })).id);
+
+  const shop = [
+    ...SERVICES.flatMap((name) => [deployment(name), service(name)]),
+    credentials("payments"),
+    oldIngress(),
+  ];
+  for (const target of ["staging", "production"]) {
+    await send(target, shop, { group: "shop", mode: "replace", actor: "release" });
+    for (const build of [1, 2]) await send(target, [newImage("web", build)], { group: "shop" });
+  }
+
+  // Dead letters: two with a typo, and one that outlasts its attempts but deploys when it is retried.
+  for (const name of ["reviews", "wishlist"]) await send("staging", [deployment(name, { replica: 3 })]);
+  edge.refusals = ATTEMPTS;
+  await send("edge", [settings("cache-rules", { assets: "7d", pages: "60s" })], { actor: "release" });
+
+  const policies = ["platform", "non-root"].flatMap((name) =>
+    parseDefinitions(readFileSync(here(`policies/${name}.yaml`), "utf8")),
+  );
+  const body = JSON.stringify({ policies, waves: "1,50%,100%", rate: 1, actor: "platform" });
+  const reply = await fetch(`${url}/v1/runs`, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body,
+  });
+  if (!reply.ok) throw new Error(await reply.text());
+}
+
+async function keepBuilding(url, edge, minutes, signal) {
+  const client = new Client({ url });
+  const send = (target, definition) => client.submit({ target, definitions: [definition], actor: "ci" });
+  for (let build = 3, end = Date.now() + minutes * 60_000; Date.now() < end; build++) {
+    const name = SERVICES[build % SERVICES.length];
+    await send(build % 5 === 0 ? "production" : "staging", newImage(name, build));
+    if (build % 12 === 0) {
+      // The first has to be tried again, and the second waits behind it.
+      edge.refusals = ATTEMPTS - 1;
+      for (const weight of ["10", "100"]) await send("edge", settings("routes", { [name]: `${build} at ${weight}%` }));
+    }
+    if (build % 250 === 0) await send("staging", deployment(name, { replicas: "three" }));
+    const rush = 1 + Math.sin(build / 60) * 0.6;
+    await sleep((700 + Math.random() * 2000) * rush, undefined, { signal });
+  }
+}
+
+const stopping = new AbortController();
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => stopping.abort());
+const folder = mkdtempSync(join(tmpdir(), "speclane-traffic-"));
+let server;
+try {
+  const { port, minutes } = readOptions();
+  const edge = await startEdge();
+  server = startServer(folder, port, edge);
+  const url = await server.listening;
+  console.log(`The dashboard is at ${url}/`);
+  await fill(url, edge);
+  console.log(`The shop is deployed. Builds keep coming for ${minutes} minutes, or until Ctrl-C.`);
+  await keepBuilding(url, edge, minutes, stopping.signal);
+} catch (error) {
+  if (!stopping.signal.aborted) {
+    console.error(error.message);
+    process.exitCode = 1;
+  }
+} finally {
+  await server?.stop();
+  rmSync(folder, { recursive: true, force: true });
+}

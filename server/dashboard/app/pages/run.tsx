@@ -1,0 +1,196 @@
+import { Ban, Pause, Play, Undo2 } from "lucide-preact";
+import type { VNode } from "preact";
+import { isGoing, type Run } from "../../../../lib/pipeline/reapply/run.ts";
+import { parseWaves, waveEnd } from "../../../../lib/pipeline/reapply/waves.ts";
+import { call, useLive } from "../api.ts";
+import { duration, number } from "../format.ts";
+import { Action, Field, numberIn } from "../parts/action.tsx";
+import { Badge, ChangeLink, PolicySetLink, RunLink, Time } from "../parts/labels.tsx";
+import { Card, Facts, Header, Notice } from "../parts/layout.tsx";
+import { Loaded } from "../parts/loaded.tsx";
+import { Counts, Obstacles, Progress, titleOf } from "../parts/runs.tsx";
+import { go, href, type PageProps } from "../route.ts";
+
+const PARENT = { label: "Policies", href: href("policies") };
+const PHASES = { waiting: "Waiting for earlier changes", scanning: "Finding what differs", sending: "Sending" };
+
+export function RunPage({ query: { id = "" } }: PageProps): VNode {
+  const query = useLive("run", id);
+  const { data } = query;
+  return (
+    <>
+      <Header
+        title={data ? titleOf(data) : "Re-apply run"}
+        parent={PARENT}
+        badge={data && <Badge word={data.state} />}
+        actions={data && <Controls run={data} />}
+      />
+      <Loaded query={query}>
+        {(run) => (
+          <>
+            {run.reason && (
+              <Notice tone={run.state === "halted" ? "bad" : "plain"} title={run.reason}>
+                {run.waitingFor.slice(0, 5).map((other) => (
+                  <div key={other}>{other.startsWith("r-") ? <RunLink id={other} /> : <ChangeLink id={other} />}</div>
+                ))}
+              </Notice>
+            )}
+            <Card title="Progress" aside={<Pace run={run} />}>
+              <Waves run={run} />
+              <Counts
+                counts={{
+                  Changed: run.changed,
+                  Failed: run.failed,
+                  "To go": run.pending,
+                  Unchanged: run.unchanged,
+                  Skipped: run.skipped,
+                  "In all": run.total,
+                }}
+              />
+            </Card>
+            <Obstacles of={run} />
+            <Card>
+              <RunFacts run={run} />
+            </Card>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Pace({ run: { id, state, phase, timeLeftMs } }: { run: Run }): VNode {
+  return (
+    <>
+      {state === "running" && (
+        <span class="muted">
+          {PHASES[phase]}
+          {timeLeftMs ? `, about ${duration(timeLeftMs)} left` : ""} ·
+        </span>
+      )}
+      <a href={href("changes", { search: id })}>Its changes</a>
+    </>
+  );
+}
+
+/** A bar for each wave. Only a write that landed counts towards one. */
+function Waves({ run }: { run: Run }): VNode {
+  const due = run.phase === "sending" ? run.changed + run.pending : 0;
+  if (due === 0)
+    return (
+      <div class="waves">
+        <Progress run={run} />
+      </div>
+    );
+  const ends = parseWaves(run.waves).map((wave) => waveEnd(wave, due));
+  return (
+    <ol class="waves">
+      {ends.map((end, i) => {
+        const start = Math.max(0, ...ends.slice(0, i));
+        const size = end - start;
+        const done = Math.min(size, Math.max(0, run.changed - start));
+        const tone = done === size ? "good" : run.state === "halted" ? "bad" : "busy";
+        return (
+          size > 0 && (
+            <li key={i}>
+              <b>Wave {i + 1}</b>{" "}
+              <small>
+                {number(done)} of {number(size)}
+              </small>
+              <progress class={tone} value={done} max={size} aria-label={`Wave ${i + 1}`} />
+            </li>
+          )
+        );
+      })}
+    </ol>
+  );
+}
+
+function RunFacts({ run }: { run: Run }): VNode {
+  return (
+    <Facts
+      facts={{
+        Run: <code>{run.id}</code>,
+        Actor: run.actor,
+        Started: <Time time={run.startedAt} />,
+        Took: run.endedAt && duration(Date.parse(run.endedAt) - Date.parse(run.startedAt)),
+        "Policy set": <PolicySetLink id={run.policySet} />,
+        "Set before": <PolicySetLink id={run.earlierPolicySet} />,
+        Waves: run.waves,
+        Rate: run.rate && `${run.rate} a second`,
+        "Failures allowed": run.maxFailures,
+        Undoes: run.undoes && <RunLink id={run.undoes} />,
+        "Undone by": run.undoneBy && <RunLink id={run.undoneBy} />,
+      }}
+    />
+  );
+}
+
+function Controls({ run: { id, state, policySet, earlierPolicySet, maxFailures } }: { run: Run }): VNode {
+  const isStopped = state === "paused" || state === "halted";
+  const undo = async (): Promise<void> => go("run", { id: (await call("undoRun", id)).id });
+  const resume = (form: FormData): Promise<Run> =>
+    call("resumeRun", id, { maxFailures: numberIn(form, "maxFailures"), rate: numberIn(form, "rate") });
+  return (
+    <>
+      {(isGoing(state) || isStopped) && (
+        <Action
+          label="End run"
+          icon={Ban}
+          look="danger"
+          operation="cancelRun"
+          question="End this run?"
+          run={() => call("cancelRun", id)}
+        >
+          <p>What it has written stays, and so does its policy set. It cannot be resumed.</p>
+        </Action>
+      )}
+      {state !== "undone" && state !== "superseded" && policySet !== earlierPolicySet && (
+        <Action label="Undo" icon={Undo2} operation="undoRun" question="Undo this run?" run={undo}>
+          <p>
+            {earlierPolicySet ? (
+              <>
+                Policy set <code>{earlierPolicySet}</code> becomes current again
+              </>
+            ) : (
+              "No policies will be in force"
+            )}
+            , for every target. A new run then writes what this one touched, in one wave.
+          </p>
+        </Action>
+      )}
+      {isGoing(state) && (
+        <Action
+          label="Pause"
+          icon={Pause}
+          look="primary"
+          operation="pauseRun"
+          question="Pause this run?"
+          run={() => call("pauseRun", id)}
+        >
+          <p>It sends nothing more until it is resumed. What is already in the pipeline goes on.</p>
+        </Action>
+      )}
+      {isStopped && (
+        <Action
+          label="Resume"
+          icon={Play}
+          look="primary"
+          operation="resumeRun"
+          question="Resume this run?"
+          run={resume}
+        >
+          <p>{state === "halted" ? "It first tries what failed again." : "It goes on where it stopped."}</p>
+          <div class="fields">
+            <Field
+              name="maxFailures"
+              label="Failures allowed before it halts"
+              usual={String(maxFailures ?? "No limit")}
+            />
+            <Field name="rate" label="Definitions a second" usual="As before" />
+          </div>
+        </Action>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,70 @@
+import type { VNode } from "preact";
+import type { Run, RunPreview, RunSelection } from "../../../../lib/pipeline/reapply/run.ts";
+import { counted, number } from "../format.ts";
+import { href } from "../route.ts";
+import { ChangeLink, Findings } from "./labels.tsx";
+import { Card, Notice, useFirst } from "./layout.tsx";
+
+export function coverageOf(selection: RunSelection): string {
+  const parts = Object.entries(selection).filter(([, value]) => value);
+  return parts.map((part) => part.join(" ")).join(", ") || "every target";
+}
+
+export function titleOf({ undoes, selection }: Run): string {
+  return `${undoes ? "Undo on" : "Re-apply to"} ${coverageOf(selection)}`;
+}
+
+export function Progress({ run: { state, phase, changed, failed, pending } }: { run: Run }): VNode {
+  const due = changed + failed + pending;
+  const share = state === "done" ? 1 : phase === "sending" && due > 0 ? (changed + failed) / due : 0;
+  const tone = failed > 0 ? "bad" : state === "done" ? "good" : state === "running" ? "busy" : "plain";
+  return <progress class={tone} value={share} aria-label="Progress" />;
+}
+
+export function Counts({ counts }: { counts: Record<string, number> }): VNode {
+  return (
+    <dl class="facts counts">
+      {Object.entries(counts).map(([label, count]) => (
+        <div key={label}>
+          <dt>{label}</dt>
+          <dd>{number(count)}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+/** What a run met, or would meet: the definitions that fail, and the warnings by kind. */
+export function Obstacles({ of: { failed, failures, notices, state } }: { of: Run | RunPreview }): VNode {
+  const [shown, more] = useFirst(failures, 10);
+  const aside = failed > failures.length && `The first ${failures.length} of ${number(failed)}`;
+  return (
+    <>
+      {failures.length > 0 && (
+        <Card title={state === "previewed" ? "Would be rejected" : "Failures"} aside={aside}>
+          <ul class="rows">
+            {shown.map(({ target, id, change, errors }) => (
+              <li key={`${target} ${id}`}>
+                <div class="lead">
+                  <a href={href("definition", { target, id })}>{id}</a> on {target}{" "}
+                  {change && <ChangeLink id={change} />}
+                  <Findings items={errors} under={id} />
+                </div>
+              </li>
+            ))}
+          </ul>
+          {more}
+        </Card>
+      )}
+      {notices.map(({ code, count, examples }) => (
+        <Notice
+          key={code}
+          tone="warn"
+          title={`${counted(count, "warning")}${count > examples.length ? ", such as" : ""}`}
+        >
+          <Findings items={examples} />
+        </Notice>
+      ))}
+    </>
+  );
+}
