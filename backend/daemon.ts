@@ -44,7 +44,7 @@ export function startDaemon(
     }
     if (stages.length > 0) {
       const patient = await open("worker");
-      await patient.catalog.publish();
+      await (config.file === undefined ? patient.catalog.withdraw() : patient.catalog.publish());
       if (site.owned) await takeOver(patient);
       const workers = startWorkers(patient, stages);
       cleanup.add(() => workers.stop());

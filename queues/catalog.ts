@@ -16,20 +16,16 @@ interface Published {
  */
 export class Catalog {
   readonly mask: readonly string[];
+  /** The configuration is the workers' alone, so only they can call the targets. */
+  readonly borrowed: boolean;
   readonly #facts: readonly TargetFacts[];
-  readonly #borrowed: boolean;
   readonly #keys: Keyspace;
   readonly #targets: Targets;
 
-  static async open(keys: Keyspace, config: Config, targets: Targets, mayBorrow: boolean): Promise<Catalog> {
-    const published = mayBorrow && config.file === undefined ? await readPublished(keys) : undefined;
-    return new Catalog(keys, targets, published ?? { targets: targets.list(), mask: config.mask }, !!published);
-  }
-
-  private constructor(keys: Keyspace, targets: Targets, known: Published, borrowed: boolean) {
-    this.mask = known.mask;
-    this.#facts = known.targets;
-    this.#borrowed = borrowed;
+  constructor(keys: Keyspace, config: Config, targets: Targets, theirs: Published | undefined) {
+    this.mask = theirs?.mask ?? config.mask;
+    this.borrowed = theirs !== undefined;
+    this.#facts = theirs?.targets ?? targets.list();
     this.#keys = keys;
     this.#targets = targets;
   }
@@ -55,7 +51,7 @@ export class Catalog {
   async defaultNamespace(name: string): Promise<string> {
     const theirs = async (): Promise<string | undefined> =>
       (await readPublished(this.#keys))?.targets.find((target) => target.name === name)?.namespace;
-    if (this.#borrowed) return (await theirs()) ?? "default";
+    if (this.borrowed) return (await theirs()) ?? "default";
     return this.#targets
       .defaultNamespace(name)
       .catch(async (error: unknown) => (await theirs()) ?? Promise.reject(error));
@@ -71,8 +67,13 @@ export class Catalog {
     const published: Published = { targets, mask: [...this.mask] };
     await this.#keys.redis.set(this.#keys.key("catalog"), JSON.stringify(published));
   }
+
+  /** For workers with no configuration file, whose one target is every producer's default too. */
+  async withdraw(): Promise<void> {
+    await this.#keys.redis.del(this.#keys.key("catalog"));
+  }
 }
 
-async function readPublished(keys: Keyspace): Promise<Published | undefined> {
+export async function readPublished(keys: Keyspace): Promise<Published | undefined> {
   return parsed(await keys.redis.get(keys.key("catalog")));
 }

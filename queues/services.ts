@@ -6,7 +6,7 @@ import type { Address } from "../lib/store/address.ts";
 import { connect } from "../lib/store/connection.ts";
 import { openStore, type Store } from "../lib/store/store.ts";
 import { Targets } from "../lib/targets/registry.ts";
-import { Catalog } from "./catalog.ts";
+import { Catalog, readPublished } from "./catalog.ts";
 import { Outcomes } from "./outcomes.ts";
 import { Queues } from "./queues.ts";
 
@@ -41,8 +41,10 @@ export async function openServices({ address, config, log, role }: ServiceOption
   redis.setMaxListeners(0);
   try {
     const store = await openStore(redis, { prefix: config.redis.prefix, revisionsKept: config.retention.revisions });
-    const targets = new Targets(config.targets);
-    const catalog = await Catalog.open(store.keys, config, targets, role === "client");
+    const theirs = role === "client" && config.file === undefined ? await readPublished(store.keys) : undefined;
+    // The default target must not stand in for one of theirs that has the same name.
+    const targets = new Targets(theirs ? new Map() : config.targets);
+    const catalog = new Catalog(store.keys, config, targets, theirs);
     const queues = new Queues(store.keys);
     const outcomes = new Outcomes(store, () => connect(address, { patient: true, tls: config.redis }));
     const close = async (): Promise<void> => {

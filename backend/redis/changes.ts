@@ -13,6 +13,7 @@ import { badCursor, type Context, maySee, pageSize } from "./context.ts";
 /** A page's filter gives up after this many changes, so that a rare match costs several quick requests and no slow one. */
 const MOST_SCANNED = 2000;
 const SCANNED_AT_ONCE = 200;
+const DRY_RUN_WAIT_MS = 120_000;
 
 export async function submit(context: Context, request: ChangeRequest): Promise<Change> {
   return accept(context, checkRequest(request));
@@ -53,7 +54,9 @@ async function accept(context: Context, submission: Submission): Promise<Change>
   return record?.view ?? { ...unstarted(admissible.header, admissible.entries), id };
 }
 
+/** Here and now, storing nothing. Without the target's configuration it takes a worker, and leaves a change's record. */
 async function dryRun(context: Context, submission: Submission): Promise<Change> {
+  if (context.catalog.borrowed) return dryRunByWorker(context, submission);
   const { header, entries } = await prepare(context, { ...submission, dryRun: true }, context.caller);
   const change = unstarted(header, entries);
   const blind = context.caller?.blind;
@@ -69,6 +72,13 @@ async function dryRun(context: Context, submission: Submission): Promise<Change>
     results: [...results],
     warnings: [...warnings],
   };
+}
+
+async function dryRunByWorker(context: Context, submission: Submission): Promise<Change> {
+  const { id } = await accept(context, { ...submission, dryRun: true, idempotencyKey: undefined });
+  const ended = await change(context, id, { waitMs: DRY_RUN_WAIT_MS });
+  if (hasEnded(ended.state)) return ended;
+  throw new SpeclaneError("timeout", `no worker has finished the dry run ${id}; with --config it needs none`);
 }
 
 function unstarted(header: ChangeRecord["header"], entries: readonly { id: string }[]): Change {

@@ -40,7 +40,7 @@ export class Targets {
     const settings = this.#settings.get(name);
     if (!settings) {
       // Worth a retry: while a new configuration rolls out, another worker may have it.
-      const message = `target ${name} is not in this process's configuration`;
+      const message = `target ${name} is not in this process's configuration; name one that has it with --config`;
       return Promise.reject(new TargetError({ code: "unavailable", message }, {}));
     }
     const target = this.#opened.get(name) ?? load(name, settings);
