@@ -160,12 +160,13 @@ async function buildLatencies({ backend, apply }) {
   const sample = async (goesOn = async () => true) => {
     const times = [];
     while (times.length < BUILDS) {
-      const started = performance.now();
+      // Timed from when it is due, as a build from outside would also wait for this process to be free.
+      const due = performance.now() + BUILD_GAP_MS;
+      await sleep(BUILD_GAP_MS);
       await apply([buildOf(built++)]);
-      const ms = performance.now() - started;
+      const ms = performance.now() - due;
       if (!(await goesOn())) break;
       times.push(ms);
-      await sleep(BUILD_GAP_MS);
     }
     if (times.length < 5) throw new Error("the run was over too soon to measure; use a larger fleet");
     return times;

@@ -92,8 +92,8 @@ class Narrator {
   }
 
   async tell(run: Run): Promise<void> {
-    const what = run.undoes ? `undoes ${run.undoes}` : `re-applies policy set ${run.policySet ?? "none"}`;
-    this.say("run", `run ${run.id} ${what}`);
+    const set = run.policySet === undefined ? "no policies" : `policy set ${run.policySet}`;
+    this.say("run", `run ${run.id} ${run.undoes ? "goes back to" : "re-applies"} ${set}`);
     if (run.reason && run.state !== "halted") this.say("reason", run.reason);
     await this.#checkWorkers(run);
     if (this.terminal.showsProgress) this.terminal.progress(run.changed, run.changed + run.pending, progressOf(run));

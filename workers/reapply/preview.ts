@@ -8,7 +8,6 @@ import { scrubbed } from "../../lib/pipeline/results.ts";
 import type { Draft } from "../../lib/pipeline/work.ts";
 import type { PolicySet } from "../../lib/policy/policy-set.ts";
 import type { Services } from "../../queues/services.ts";
-import { giveWay } from "./give-way.ts";
 import { noticesOf, Survey, type Verdict } from "./survey.ts";
 
 /** Renders every stored source in the scopes, here and now, and stores nothing. */
@@ -37,7 +36,6 @@ export async function previewRun(
   for (const scope of scopes) {
     const survey = new Survey(services, scope, policies, platform);
     for (let ids = await survey.idsAfter(undefined); ids.length > 0; ids = await survey.idsAfter(ids.at(-1))) {
-      await giveWay(services);
       for (const verdict of await survey.judge(ids)) count(scope.target, verdict);
     }
   }

@@ -6,7 +6,6 @@ import type { PolicySet } from "../../lib/policy/policy-set.ts";
 import type { HeldRun, Mark } from "../../lib/store/runs.ts";
 import { groupLanes } from "../../queues/lanes.ts";
 import type { Services } from "../../queues/services.ts";
-import { giveWay } from "./give-way.ts";
 import { noticesOf, PAGE, Survey, type Verdict } from "./survey.ts";
 
 /**
@@ -66,7 +65,6 @@ export class Scan {
     if (ids.length === 0) return [];
     const { run } = this.#held;
     const { target } = survey.scope;
-    await giveWay(this.#services);
     const verdicts = await survey.judge(ids);
     const doubtful = await this.#takeOverDeadLetters(target, verdicts);
     const platform = platformOf(survey.scope.platform);

@@ -11,12 +11,15 @@ import type { Dialect, Platform } from "../../lib/platforms/platform.ts";
 import { platformOf } from "../../lib/platforms/registry.ts";
 import type { PolicySet } from "../../lib/policy/policy-set.ts";
 import type { Labels } from "../../lib/policy/subject.ts";
+import { inBatches } from "../../lib/store/keyspace.ts";
 import type { Services } from "../../queues/services.ts";
 import { namespacesOf } from "../mutate.ts";
 import { storedSources } from "../sources.ts";
+import { giveWay } from "./give-way.ts";
 
-/** Small, as a build that arrives waits for the page in hand. */
 export const PAGE = 40;
+/** Few, as a build that arrives has to wait for those in hand. */
+const RENDERED_AT_ONCE = 10;
 const IDS_AT_ONCE = 2000;
 export const FAULTS_KEPT = 5;
 
@@ -76,8 +79,11 @@ export class Survey {
     const isFoundation = ([id]: [string, Stored]): boolean => this.#platform.facts(id).wave === 0;
     const faults: Fault[] = [];
     const drafts = new Map<string, Draft>();
-    for (const part of [due.filter(isFoundation), due.filter((one) => !isFoundation(one))])
-      for (const draft of await this.#render(new Map(part), faults)) drafts.set(draft.id, draft);
+    const parts = [due.filter(isFoundation), due.filter((one) => !isFoundation(one))];
+    for (const batch of parts.flatMap((part) => inBatches(part, RENDERED_AT_ONCE))) {
+      await giveWay(this.#services);
+      for (const draft of await this.#render(new Map(batch), faults)) drafts.set(draft.id, draft);
+    }
 
     return stored.flatMap(([id, { head, current }]): Verdict[] => {
       if (!current) return [];
@@ -98,7 +104,6 @@ export class Survey {
   }
 
   async #render(stored: ReadonlyMap<string, Stored>, faults: Fault[]): Promise<Draft[]> {
-    if (stored.size === 0) return [];
     const { wanted } = storedSources({ mode: "reapply" }, stored);
     const { drafts, dialect } = await normalizeAll(await this.#dialectFor([...stored.keys()]), wanted, faults, {
       beforePolicies: true,
