@@ -96,6 +96,9 @@ function Standing({ change }: { change: Change }): VNode | null {
         >
           <Findings items={errors} />
         </Notice>
+        {!change.deadLetter && !retriedAs && !change.dryRun && (
+          <Notice tone="plain" title="This dead letter is closed, and can no longer be retried" />
+        )}
         {retriedAs && (
           <Notice tone="plain" title="It has been retried">
             <Related id={retriedAs} />

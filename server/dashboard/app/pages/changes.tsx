@@ -70,9 +70,7 @@ function ChangeTable({ changes }: { changes: ChangeSummary[] }): VNode {
           <td>
             <Time time={change.acceptedAt} />
           </td>
-          <td class="figure" data-label="took">
-            {took(change)}
-          </td>
+          <td class="figure">{took(change)}</td>
         </tr>
       ))}
     </Table>

@@ -57,7 +57,7 @@ function Backlog({ count }: { count: number }): VNode {
   return (
     <>
       <span class="muted">{counted(count, "change")} under way:</span>
-      <a href={href("changes", { state: "running" })}>running</a>
+      <a href={href("changes", { state: "running" })}>running</a>·
       <a href={href("changes", { state: "queued" })}>queued</a>
     </>
   );
@@ -87,8 +87,7 @@ function TargetRow({
         <small>{facts.filter(Boolean).join(" · ")}</small>
         {state === "failing" && since && (
           <small class="bad">
-            Began <Time time={since} />
-            {message && `: ${message}`}
+            {message?.replace(`target ${name}: `, "")} (began <Time time={since} />)
           </small>
         )}
       </div>

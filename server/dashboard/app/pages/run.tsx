@@ -29,7 +29,8 @@ export function RunPage({ query: { id = "" } }: PageProps): VNode {
         {(run) => (
           <>
             {run.reason && (
-              <Notice tone={run.state === "halted" ? "bad" : "plain"} title={run.reason}>
+              <Notice tone={run.state === "halted" ? "bad" : "plain"} title={`This run is ${run.state}`}>
+                <p>{run.reason}</p>
                 {run.waitingFor.slice(0, 5).map((other) => (
                   <div key={other}>{other.startsWith("r-") ? <RunLink id={other} /> : <ChangeLink id={other} />}</div>
                 ))}
@@ -87,19 +88,15 @@ function Waves({ run }: { run: Run }): VNode {
     <ol class="waves">
       {ends.map((end, i) => {
         const start = Math.max(0, ...ends.slice(0, i));
-        const size = end - start;
+        const size = Math.max(0, end - start);
         const done = Math.min(size, Math.max(0, run.changed - start));
         const tone = done === size ? "good" : run.state === "halted" ? "bad" : "busy";
         return (
-          size > 0 && (
-            <li key={i}>
-              <b>Wave {i + 1}</b>{" "}
-              <small>
-                {number(done)} of {number(size)}
-              </small>
-              <progress class={tone} value={done} max={size} aria-label={`Wave ${i + 1}`} />
-            </li>
-          )
+          <li key={i}>
+            <b>Wave {i + 1}</b>{" "}
+            <small>{size === 0 ? "has nothing to add" : `${number(done)} of ${number(size)}`}</small>
+            <progress class={tone} value={done} max={size || 1} aria-label={`Wave ${i + 1}`} />
+          </li>
         );
       })}
     </ol>
