@@ -1,10 +1,9 @@
 import { type Fault, refuseIfAny, SpeclaneError, type Warning } from "../definitions/errors.ts";
-import { isObject, type JsonObject } from "../definitions/json.ts";
-import { fromPointer, stringAt, valueAt } from "../definitions/path.ts";
+import { isObject, type Json, type JsonObject, own } from "../definitions/json.ts";
+import { fromPointer, type Path, stringAt, valueAt } from "../definitions/path.ts";
 import { CONVERSION, type Edit } from "../definitions/provenance.ts";
 import { meantBy } from "../normalize/suggestion.ts";
 import type { Dialect, Outcome, UnknownFields } from "../platforms/platform.ts";
-import { diff } from "../resolve/diff.ts";
 import { mapGathering } from "./pace.ts";
 import type { Draft } from "./work.ts";
 
@@ -100,10 +99,17 @@ function withHint(faults: Fault[], { merge }: Wanted, dialect: Dialect, definiti
   );
 }
 
-function conversionEdits(source: JsonObject, normalized: JsonObject): Edit[] {
-  return diff(source, normalized).map(({ op, path: pointer }): Edit => {
-    const path = fromPointer(pointer);
-    if (op === "remove") return { path, setBy: CONVERSION, removed: true };
-    return op === "add" ? { path, setBy: CONVERSION } : { path, setBy: CONVERSION, previous: valueAt(source, path) };
-  });
+/** Lists are compared by position, which conversions keep. A shortest patch would credit them with whole elements. */
+function conversionEdits(before: Json | undefined, after: Json | undefined, path: Path = []): Edit[] {
+  if (before === after) return [];
+  if (after === undefined) return [{ path, setBy: CONVERSION, removed: true }];
+  if (before === undefined) return [{ path, setBy: CONVERSION }];
+  if (isObject(before) && isObject(after)) {
+    const keys = [...new Set([...Object.keys(before), ...Object.keys(after)])];
+    return keys.flatMap((key) => conversionEdits(own(before, key), own(after, key), [...path, key]));
+  }
+  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length) {
+    return after.flatMap((item, index) => conversionEdits(before[index], item, [...path, index]));
+  }
+  return [{ path, setBy: CONVERSION, previous: before }];
 }

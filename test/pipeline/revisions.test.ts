@@ -73,6 +73,15 @@ test("removing a policy removes its effect, as the source never held it", async 
   expect((await pipeline.apply([deployment("web")])).results[0].patch).toEqual([{ op: "remove", path }]);
 });
 
+test("a conversion is credited with the fields it wrote, and not with those beside them", async () => {
+  const paths = [{ path: "/", backend: { serviceName: "web", servicePort: 80 } }];
+  const spec = { rules: [{ http: { paths } }] };
+  await pipeline.apply([{ apiVersion: "extensions/v1beta1", kind: "Ingress", metadata: { name: "web" }, spec }]);
+  const fields = await backend.explain({ id: "ing/web", pointer: "/spec/rules/0/http/paths/0" });
+  const setBy = Object.fromEntries(fields.map(({ path, setBy }) => [path.split("/").at(-1), setBy]));
+  expect(setBy).toMatchObject({ path: "author", pathType: "conversion", name: "conversion" });
+});
+
 test("a change runs under the policy set that was current when it was accepted", async () => {
   const idle = await startPipeline(redis.url, {}, { stages: [] });
   const before = await idle.submit([deployment("before")]);
