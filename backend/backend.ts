@@ -4,6 +4,7 @@ import type { Action, Change, ChangeRequest, ChangeSummary, Stage, State } from 
 import type { PreviewRequest, Run, RunChanges, RunPreview, RunRequest } from "../lib/pipeline/reapply/run.ts";
 import type { Expectation } from "../lib/pipeline/work.ts";
 import type { PlatformName } from "../lib/platforms/platform.ts";
+import type { ExplainedField } from "../lib/policy/explain.ts";
 import type { Patch } from "../lib/resolve/diff.ts";
 import type { TargetSettings } from "../lib/targets/settings.ts";
 import type { Health } from "../lib/targets/target.ts";
@@ -89,16 +90,7 @@ export interface GroupRevision extends Omit<Revision, "patch"> {
   members: { id: string; from: number; to: number }[];
 }
 
-export interface Explanation {
-  path: string;
-  /** `author`, `conversion`, or a policy's `Kind/name`. */
-  setBy: string;
-  value?: Json;
-  /** The value it overwrote, and who had set that. */
-  previous?: Json;
-  previousSetBy?: string;
-  removed?: true;
-}
+export type Explanation = ExplainedField;
 
 export interface Drift {
   target: string;

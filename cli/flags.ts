@@ -98,13 +98,13 @@ export const UNKNOWN = flag(
   "--unknown-fields <how>",
   "what to do with fields that the target lacks; fit by default",
 ).choices(UNKNOWN_FIELDS);
-export const DRY_RUN = flag("--dry-run", "show what would change, and write nothing");
+const DRY_RUN = flag("--dry-run", "show what would change, and write nothing");
 export const TIMEOUT = flag("--timeout <seconds>", "stop waiting after this long; the change goes on", duration);
 export const NO_WAIT = flag("--no-wait", "answer as soon as the change is accepted");
 export const WAIT_HEALTHY = flag("--wait-healthy", "then wait for the rollout; 5 minutes unless --timeout").conflicts(
   "wait",
 );
-export const IDEMPOTENCY_KEY = flag("--idempotency-key <key>", "sending the same key again gives the same change");
+const IDEMPOTENCY_KEY = flag("--idempotency-key <key>", "sending the same key again gives the same change");
 export const HOST = flag("--host <address>", "the address to listen on; 127.0.0.1 by default");
 export const SENDING = [DRY_RUN, NO_WAIT, TIMEOUT, IDEMPOTENCY_KEY];
 

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { DEFAULT_MASK } from "../definitions/secrets.ts";
 import type { Stage } from "../pipeline/change.ts";
 import type { TargetSettings } from "../targets/settings.ts";
 import type { Config, RetrySettings, StageSettings, TokenSettings } from "./config.ts";
@@ -50,7 +51,7 @@ export function complete(written: Written, folder: string, interactive: boolean)
       resolve: stage("resolve", 256),
       dispatch: stage("dispatch", 256),
     },
-    mask: written.mask ?? ["*PASSWORD*", "*SECRET*", "*TOKEN*"],
+    mask: written.mask ?? [...DEFAULT_MASK],
     tokens: written.tokens ?? [],
     tls: tls && withPaths(tls, ["cert", "key"], folder),
     limits: { backlog: 50_000, bodyBytes: 16 * 1024 * 1024, requestsPerSecond: 500, burst: 2000, ...written.limits },

@@ -8,6 +8,7 @@ import { PathTree } from "./path-tree.ts";
 
 export interface ExplainedField {
   path: string;
+  /** `author`, `conversion`, or a policy's `Kind/name`. */
   setBy: string;
   value?: Json;
   /** The value that was overwritten or removed, and who had set that. */
