@@ -1,8 +1,10 @@
+import { LRUCache } from "lru-cache";
 import { describe, type Fault, type Warning } from "../definitions/errors.ts";
 import type { EndState, Result, Stage } from "../pipeline/change.ts";
 import type { Progress } from "../pipeline/results.ts";
 import type { GroupEntry, Head, Header, Revision } from "../pipeline/work.ts";
 import { type Keyspace, parsed, type Script } from "./keyspace.ts";
+import { packRevision, packWork, unpackWork, type Work } from "./packing.ts";
 import { ADVANCE, CLAIM, FINISH, POSTPONE, RECORD, REISSUE } from "./scripts/stages.ts";
 
 /** A job that the store has issued, and that its caller must now add to the stage's queue. */
@@ -28,10 +30,10 @@ export function outcomesKey({ prefix }: Keyspace): string {
 }
 
 /** One worker's hold on one stage of a change. */
-export interface Claim<Work = unknown> {
+export interface Claim<Given = unknown> {
   header: Header;
   /** The entries for normalize; for any later stage, what the one before it saved. */
-  work: Work;
+  work: Given;
   epoch: number;
   seq: number;
   policySet?: string;
@@ -67,13 +69,23 @@ export interface Ending {
 }
 
 const SUMMARY_LENGTH = 500;
+const HANDED_ON_DEFINITIONS = 5000;
+const HANDED_ON_MS = 2000;
 
-type ClaimReply = ["stale" | "suspect"] | ["claimed", number, number, number, (string | null)[], string[]];
+type Fields = (string | null)[];
+type ClaimReply = ["stale" | "suspect"] | ["claimed", number, number, number, Fields, Fields, string[]];
 
 /** Moves changes through the stages. Each write checks the claim's epoch, so a worker that wakes up late harms nothing. */
 export class Claims {
   readonly #keys: Keyspace;
   readonly #keep: number;
+  /** The work saved for each job. This process often gets that job too, and then need not read the work back. */
+  readonly #handedOn = new LRUCache<string, Work>({
+    ttl: HANDED_ON_MS,
+    ttlAutopurge: true,
+    maxSize: HANDED_ON_DEFINITIONS,
+    sizeCalculation: (work) => ("plan" in work ? work.plan : work.drafts).length || 1,
+  });
 
   constructor(keys: Keyspace, revisionsKept: number) {
     this.#keys = keys;
@@ -82,14 +94,16 @@ export class Claims {
 
   /** `stale`: the job is no longer the change's. `suspect`: more than `mostCrashes` workers have vanished holding it. */
   async claim(id: string, job: string, worker: string, mostCrashes: number): Promise<Claim | "stale" | "suspect"> {
-    const reply = await this.#keys.run<ClaimReply>(CLAIM, { id, job, worker, mostCrashes });
+    const known = this.#handedOn.get(job);
+    this.#handedOn.delete(job);
+    const reply = await this.#keys.run<ClaimReply>(CLAIM, { id, job, worker, mostCrashes, hasWork: !!known });
     if (reply[0] !== "claimed") return reply[0];
-    const [, epoch, attempt, crashes, [header, work, seq, policySet], writes] = reply;
+    const [, epoch, attempt, crashes, [header, seq, policySet], [work, drafts], writes] = reply;
     const progress = new Map<string, Progress>();
     for (let i = 0; i < writes.length; i += 2) progress.set(String(writes[i]), JSON.parse(String(writes[i + 1])));
     return {
       header: JSON.parse(String(header)),
-      work: parsed(work),
+      work: known ?? (work && drafts ? unpackWork(work, drafts) : parsed(work)),
       seq: Number(seq),
       policySet: policySet || undefined,
       epoch,
@@ -103,9 +117,11 @@ export class Claims {
     return Number(await this.#keys.redis.hget(this.#keys.key("change", header.id), "epoch")) === epoch;
   }
 
-  async advance(claim: Claim, stage: Stage, work: unknown, results?: readonly Result[]): Promise<Ticket[]> {
-    const opaque = results ? [JSON.stringify(work), JSON.stringify(results)] : [JSON.stringify(work)];
-    return toTickets(await this.#fenced(ADVANCE, claim, { stage }, opaque));
+  async advance(claim: Claim, stage: Stage, work: Work, results?: readonly Result[]): Promise<Ticket[]> {
+    const opaque = [...packWork(work, claim.work), results ? JSON.stringify(results) : ""];
+    const tickets = toTickets(await this.#fenced(ADVANCE, claim, { stage }, opaque));
+    for (const { job } of tickets) this.#handedOn.set(job, work);
+    return tickets;
   }
 
   async postpone(claim: Claim, errors: readonly Fault[], delayMs: number): Promise<Ticket[]> {
@@ -115,9 +131,11 @@ export class Claims {
 
   async record(claim: Claim, recordings: readonly Recording[]): Promise<void> {
     const items = recordings.map(({ id, revision, index }) => ({ id, revision: revision?.revision, ...index }));
-    const opaque = recordings.flatMap(({ progress, head, revision }) =>
-      [progress, head, revision].map((part) => (part ? JSON.stringify(part) : "")),
-    );
+    const opaque = recordings.flatMap(({ progress, head, revision }) => [
+      progress ? JSON.stringify(progress) : "",
+      head ? JSON.stringify(head) : "",
+      revision ? packRevision(revision) : "",
+    ]);
     await this.#fenced(RECORD, claim, { items, keep: this.#keep }, opaque);
   }
 

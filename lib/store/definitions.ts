@@ -1,6 +1,7 @@
 import type { GroupEntry, Head, Revision, Stored } from "../pipeline/work.ts";
 import type { Scopes } from "../platforms/platform.ts";
 import { inBatches, type Keyspace, parsed, type Script } from "./keyspace.ts";
+import { withRendered } from "./packing.ts";
 
 /** Reads definitions, their revisions and their groups. Only a change's claim writes them. */
 export class Definitions {
@@ -20,12 +21,12 @@ export class Definitions {
   }
 
   async revision(target: string, id: string, number: number): Promise<Revision | undefined> {
-    return parsed(await this.#keys.redis.hget(this.#keys.key("definition", target, id), String(number)));
+    return revisionIn(await this.#keys.redis.hget(this.#keys.key("definition", target, id), String(number)));
   }
 
   /** Those still kept, oldest first. */
-  revisions(target: string, id: string): Promise<Revision[]> {
-    return this.#numbered(this.#keys.key("definition", target, id));
+  async revisions(target: string, id: string): Promise<Revision[]> {
+    return (await this.#numbered<Revision>(this.#keys.key("definition", target, id))).map(withRendered);
   }
 
   groupHistory(target: string, group: string): Promise<(GroupEntry & { revision: number })[]> {
@@ -74,7 +75,7 @@ export class Definitions {
       const rows = await this.#keys.run<(string | null)[][]>(READ, { target, bodies }, batch);
       for (const [i, id] of batch.entries()) {
         const head = parsed<Head>(rows[i]?.[0]);
-        if (head) found.set(id, { head, current: parsed(rows[i]?.[1]) });
+        if (head) found.set(id, { head, current: revisionIn(rows[i]?.[1]) });
       }
     }
     return found;
@@ -85,6 +86,10 @@ export class Definitions {
     const fields = Object.entries(await this.#keys.redis.hgetall(key)).filter(([name]) => /^\d+$/.test(name));
     return fields.map(([name, text]) => ({ ...(JSON.parse(text) as Item), revision: Number(name) }));
   }
+}
+
+function revisionIn(text: string | null | undefined): Revision | undefined {
+  return text ? withRendered(JSON.parse(text)) : undefined;
 }
 
 const READ: Script = {

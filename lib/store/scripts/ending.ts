@@ -4,7 +4,7 @@ local function conclude(id, state, errors, dead)
   local change = key("change", id)
   local stage, seq, target, published = unpack(call("HMGET", change, "stage", "seq", "target", "published"))
   call("HSET", change, "state", state, "endedAt", now, "errors", errors)
-  call("HDEL", change, "job", "work", "lanes", "claimant")
+  call("HDEL", change, "job", "work", "drafts", "lanes", "claimant")
   note(id, { stage = stage, event = "ended" })
   if dead then
     call("ZADD", key("dead"), seq, id)

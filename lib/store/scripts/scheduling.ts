@@ -8,18 +8,28 @@ local clock = call("TIME")
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local jobs = {}
 
-local function note(id, event)
+local function extended(timeline, event)
   event.time = now
-  call("HSET", key("change", id), "timeline",
-    (call("HGET", key("change", id), "timeline") or "") .. cjson.encode(event) .. "\\n")
+  return (timeline or "") .. cjson.encode(event) .. "\\n"
+end
+
+local function countDuration(stage, took)
+  call("HINCRBY", key("counters"), "ms:" .. stage, took)
+  call("HINCRBY", key("counters"), "took:" .. stage .. ":" .. math.ceil(math.log(math.max(took, 1)) / math.log(4) - 1e-9), 1)
+end
+
+local function note(id, event)
+  local change = key("change", id)
+  call("HSET", change, "timeline", extended(call("HGET", change, "timeline"), event))
 end
 
 -- Each job has a new id, because BullMQ silently ignores one that it has seen. Raising the epoch fences any earlier holder.
 local function issueJob(id)
   local change = key("change", id)
-  local job = id .. "-" .. call("HINCRBY", change, "epoch", 1)
-  local stage, background = unpack(call("HMGET", change, "stage", "background"))
-  call("HSET", change, "job", job)
+  local epoch, stage, background = unpack(call("HMGET", change, "epoch", "stage", "background"))
+  epoch = (tonumber(epoch) or 0) + 1
+  local job = id .. "-" .. epoch
+  call("HSET", change, "epoch", epoch, "job", job)
   call("ZADD", key("running"), now, id)
   jobs[#jobs + 1] = { id, stage, job, background }
 end
@@ -45,9 +55,5 @@ local function freeSlot(target, id)
   call("SREM", key("slots", target), id)
   local parked = call("ZPOPMIN", key("parked", target))[1]
   if parked then start(parked) end
-end
-
-local function holds(id, epoch)
-  return tonumber(call("HGET", key("change", id), "epoch")) == epoch
 end
 `;

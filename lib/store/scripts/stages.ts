@@ -10,29 +10,30 @@ export const CLAIM: Script = {
   name: "claim",
   lua: /* lua */ `${SCHEDULING}
 local id, change = args.id, key("change", args.id)
-local job, stage, claimant, crashes = unpack(call("HMGET", change, "job", "stage", "claimant", "crashes"))
+local job, stage, claimant, crashes, epoch, failures, timeline, header, seq, policySet = unpack(call("HMGET", change,
+  "job", "stage", "claimant", "crashes", "epoch", "failures", "timeline", "header", "seq", "policySet"))
 if job ~= args.job then return { "stale" } end
 crashes = (tonumber(crashes) or 0) + ((claimant and claimant ~= args.worker) and 1 or 0)
 if crashes > args.mostCrashes then return { "suspect" } end
 if not takeSlotOrPark(id) then return { "stale" } end
 
-local epoch = call("HINCRBY", change, "epoch", 1)
-local failures = tonumber(call("HGET", change, "failures")) or 0
-call("HSET", change, "state", "running", "claimant", args.worker, "crashes", crashes, "claimedAt", now, "attempts", failures + 1)
+local attempt = (tonumber(failures) or 0) + 1
+call("HSET", change, "epoch", epoch + 1, "state", "running", "claimant", args.worker, "crashes", crashes, "claimedAt", now,
+  "attempts", attempt, "timeline", extended(timeline, { stage = stage, event = "started", attempt = attempt }))
 call("ZADD", key("running"), now, id)
-note(id, { stage = stage, event = "started", attempt = failures + 1 })
-local fields = call("HMGET", change, "header", stage == "normalize" and "entries" or "work", "seq", "policySet")
-return { "claimed", epoch, failures + 1, crashes, fields, call("HGETALL", key("writes", id)) }
+local work = {}
+if stage == "normalize" then work = call("HMGET", change, "entries")
+elseif not args.hasWork then work = call("HMGET", change, "work", "drafts") end
+local writes = stage == "dispatch" and call("HGETALL", key("writes", id)) or {}
+return { "claimed", epoch + 1, attempt, crashes, { header, seq, policySet }, work, writes }
 `,
 };
 
 const LEAVING = /* lua */ `
 local id, change = args.id, key("change", args.id)
-if not holds(id, args.epoch) then return nil end
-local stage, target, claimedAt = unpack(call("HMGET", change, "stage", "target", "claimedAt"))
-local took = now - claimedAt
-call("HINCRBY", key("counters"), "ms:" .. stage, took)
-call("HINCRBY", key("counters"), "took:" .. stage .. ":" .. math.ceil(math.log(math.max(took, 1)) / math.log(4) - 1e-9), 1)
+local epoch, stage, target, claimedAt, timeline = unpack(call("HMGET", change, "epoch", "stage", "target", "claimedAt", "timeline"))
+if tonumber(epoch) ~= args.epoch then return nil end
+countDuration(stage, now - claimedAt)
 
 local function noteContact(failure)
   local known = call("HGET", key("contact"), target)
@@ -43,13 +44,13 @@ local function noteContact(failure)
 end
 `;
 
-/** Saves a stage's work and hands the change on. Opaque: the work, then the results if there are any. */
+/** Saves a stage's work and hands the change on. Opaque: the work, its drafts or "", and the results or "". */
 export const ADVANCE: Script = {
   name: "advance",
   lua: /* lua */ `${SCHEDULING}${LEAVING}
-note(id, { stage = stage, event = "finished" })
-call("HSET", change, "stage", args.stage, "work", ARGV[2])
-if ARGV[3] then call("HSET", change, "results", ARGV[3]) end
+call("HSET", change, "stage", args.stage, "work", ARGV[2], "timeline", extended(timeline, { stage = stage, event = "finished" }))
+if ARGV[3] ~= "" then call("HSET", change, "drafts", ARGV[3]) end
+if ARGV[4] ~= "" then call("HSET", change, "results", ARGV[4]) end
 call("HDEL", change, "claimant", "crashes", "failures", "attempts", "errors")
 issueJob(id)
 return jobs
@@ -104,15 +105,14 @@ return jobs
 /** Records how far writes have got, and the heads and revisions that follow. Opaque, for each: its progress, head and revision, or "". */
 export const RECORD: Script = {
   name: "record",
-  lua: /* lua */ `${SCHEDULING}
-if not holds(args.id, args.epoch) then return nil end
-local target = call("HGET", key("change", args.id), "target")
+  lua: /* lua */ `
+local epoch, target = unpack(call("HMGET", key("change", args.id), "epoch", "target"))
+if tonumber(epoch) ~= args.epoch then return nil end
 
 local function keepRevision(definition, number, revision)
-  call("HSET", definition, number, revision, "revision", number)
   local oldest = tonumber(call("HGET", definition, "oldest")) or 1
+  call("HSET", definition, number, revision, "revision", number, "oldest", math.max(oldest, number - args.keep + 1))
   for old = oldest, number - args.keep do call("HDEL", definition, old) end
-  call("HSET", definition, "oldest", math.max(oldest, number - args.keep + 1))
 end
 
 for i, item in ipairs(args.items) do
