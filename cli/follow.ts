@@ -26,7 +26,7 @@ export async function follow(
   while (!hasEnded(change.state)) {
     invocation.following = change;
     // Each look carries every result, so a large change is looked at less often.
-    const waitMs = Math.min(5000, (invocation.terminal.showsProgress ? 400 : 1000) + Math.floor(change.size / 4));
+    const waitMs = Math.min(5000, invocation.terminal.showsProgress ? 400 + change.size : 1000 + 4 * change.size);
     const look = session.backend.change(change.id, { waitMs: Math.min(waitMs, Math.max(0, deadline - Date.now())) });
     const late = (): SpeclaneError => giveUp("timeout", `timed out in ${change.stage}`);
     try {

@@ -79,9 +79,13 @@ class JsonCheck {
   }
 
   private step(key: string | number, value: unknown): void {
-    this.path.push(key);
-    this.visit(value);
-    this.path.pop();
+    // Most values are strings, and no fault of a string needs its path.
+    if (typeof value === "string") this.grow(value.length + 2);
+    else {
+      this.path.push(key);
+      this.visit(value);
+      this.path.pop();
+    }
   }
 
   private checkNumber(value: number): void {

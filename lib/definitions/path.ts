@@ -4,7 +4,13 @@ import { isObject, type Json, type JsonObject, own, put } from "./json.ts";
 export type Path = readonly (string | number)[];
 
 export function toPointer(path: Path): string {
-  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+  let pointer = "";
+  for (const step of path) pointer += `/${escaped(String(step))}`;
+  return pointer;
+}
+
+function escaped(step: string): string {
+  return step.includes("~") || step.includes("/") ? step.replaceAll("~", "~0").replaceAll("/", "~1") : step;
 }
 
 export function fromPointer(pointer: string): string[] {

@@ -5,8 +5,8 @@ import type { Passage } from "./yaml-syntax.ts";
 /** `value` is set for JSON that the built-in parser has read with nothing to warn of or refuse. */
 export type Document = Passage & { value?: Json };
 
-/** A byte order mark is left in the middle when files are joined. */
-const MARKER = /(?<=^|\n)\uFEFF?(?:---|\.\.\.)(?=[ \t\n#]|$)/g;
+/** A byte order mark is left in the middle when files are joined. Looking behind last spares doing so at every character. */
+const MARKER = /\uFEFF?(?:---|\.\.\.)(?<=(?:^|\n)\uFEFF?.{3})(?=[ \t\n#]|$)/g;
 /** The first character that is not in a blank line, a comment or a directive. */
 const CONTENT = /(?:^|\n)(?!%(?:YAML|TAG) )[ \t]*[^ \t\n#]/;
 

@@ -21,12 +21,21 @@ export function compose(stored: JsonObject | undefined, fragment: JsonObject, ru
 }
 
 function mergePatch(stored: Json | undefined, sent: JsonObject): JsonObject {
+  if (!isObject(stored) && !deletesAny(sent)) return sent;
   const merged = isObject(stored) ? { ...stored } : {};
   for (const [field, value] of Object.entries(sent)) {
     if (value === null) delete merged[field];
     else put(merged, field, isObject(value) ? mergePatch(own(merged, field), value) : value);
   }
   return merged;
+}
+
+function deletesAny(sent: JsonObject): boolean {
+  for (const field in sent) {
+    const value = sent[field];
+    if (value === null || (isObject(value) && deletesAny(value))) return true;
+  }
+  return false;
 }
 
 /**
@@ -40,7 +49,8 @@ export function removalsOf(fragment: JsonObject, rules?: MergeRules): JsonObject
 function removalsInMap(sent: JsonObject, rules: MergeRules | undefined, strategic: boolean): JsonObject | undefined {
   if (strategic && (Object.hasOwn(sent, PATCH) || Object.hasOwn(sent, RETAIN_KEYS))) return sent;
   let found: JsonObject | undefined;
-  for (const [field, value] of Object.entries(sent)) {
+  for (const field in sent) {
+    const value = sent[field] as Json;
     const deletes = value === null || (strategic && field.startsWith(DELETE_VALUES));
     const removal = deletes ? value : removalsInValue(value, rules?.field(field), strategic);
     if (removal === undefined) continue;

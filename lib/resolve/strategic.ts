@@ -1,5 +1,5 @@
 import type { Fault } from "../definitions/errors.ts";
-import { isObject, type Json, type JsonObject, own, put } from "../definitions/json.ts";
+import { equal, isObject, type Json, type JsonObject, own, put } from "../definitions/json.ts";
 import { type Path, toPointer } from "../definitions/path.ts";
 import { DELETE_VALUES, isDirective, PATCH, RETAIN_KEYS, SET_ORDER } from "./directives.ts";
 import { identityOf, interleave, type Keys, nameOf, type Placed, pair, reorder } from "./elements.ts";
@@ -24,8 +24,11 @@ export function mergeMap(stored: Json | undefined, sent: JsonObject, at: Cursor)
   const orders = listDirectives(sent, SET_ORDER, at);
   for (const [field, value] of Object.entries(sent)) {
     if (value === null) delete merged[field];
-    else if (!isDirective(field))
-      put(merged, field, mergeValue(own(merged, field), value, enter(at, field), orders.get(field)));
+    else if (!isDirective(field)) {
+      const [known, order] = [own(merged, field), orders.get(field)];
+      if (order || !standsAsSent(known, value)) put(merged, field, mergeValue(known, value, enter(at, field), order));
+      else if (known === undefined) put(merged, field, value);
+    }
   }
   for (const [field, order] of orders) {
     const list = own(merged, field);
@@ -33,6 +36,19 @@ export function mergeMap(stored: Json | undefined, sent: JsonObject, at: Cursor)
     put(merged, field, valuesOf(reorder(placed(list), order, at.rules?.field(field)?.keys ?? [])));
   }
   return merged;
+}
+
+/** Most of a fragment is new or repeats what is stored, and then there is nothing to work out. */
+function standsAsSent(stored: Json | undefined, sent: Json): boolean {
+  return (stored === undefined || equal(stored, sent)) && isLiteral(sent);
+}
+
+/** Whether it is free of all that a merge acts on: nulls, directives, and values that a list repeats. */
+function isLiteral(sent: Json): boolean {
+  if (typeof sent !== "object" || sent === null) return sent !== null;
+  if (Array.isArray(sent)) return sent.every(isLiteral) && (sent.every(isObject) || new Set(sent).size === sent.length);
+  for (const field in sent) if (field.startsWith("$") || !isLiteral(sent[field] as Json)) return false;
+  return true;
 }
 
 function mergeValue(stored: Json | undefined, sent: Json, at: Cursor, order: Json[] | undefined): Json {
@@ -133,9 +149,9 @@ function retained(stored: JsonObject, sent: JsonObject, at: Cursor): JsonObject 
 /** The directives with this prefix, by the list that each acts on. */
 function listDirectives(sent: JsonObject, prefix: string, at: Cursor): Map<string, Json[]> {
   const found = new Map<string, Json[]>();
-  for (const [key, value] of Object.entries(sent)) {
+  for (const key in sent) {
     if (!key.startsWith(prefix)) continue;
-    const field = key.slice(prefix.length);
+    const [field, value] = [key.slice(prefix.length), sent[key]];
     if (!Array.isArray(value)) refuse(at, [key], "must be a list");
     else if (prefix === DELETE_VALUES && value.some(isObject))
       refuse(at, [key], `takes plain values: delete an element that has fields with "${PATCH}: delete"`);

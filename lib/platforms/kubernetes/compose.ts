@@ -35,10 +35,11 @@ function mergeInOneVersion(
   const kind = kindOf(fragment);
   const base = stored && kind === "Secret" ? withoutOverriddenKeys(stored, fragment) : stored;
   const merged = mergeInto(base, fragment, rules);
+  const keepsAny = base && !equal(base, fragment) && !equal(merged, fragment);
   return {
     // Nulls remain inside lists that are replaced whole. In a custom resource, they are values.
     definition: BUILT_IN_KINDS.has(kind) ? withoutNulls(merged) : merged,
-    warnings: base && !equal(base, fragment) ? mergeWarnings(base, fragment, rules) : [],
+    warnings: keepsAny ? mergeWarnings(base, fragment, rules) : [],
     faults: [],
   };
 }

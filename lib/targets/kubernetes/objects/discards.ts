@@ -1,5 +1,5 @@
 import type { Fault, Warning } from "../../../definitions/errors.ts";
-import { isObject, type Json, type JsonObject, own } from "../../../definitions/json.ts";
+import { equal, isObject, type Json, type JsonObject, own } from "../../../definitions/json.ts";
 import { type Path, toPointer, valueAt } from "../../../definitions/path.ts";
 import { kindOf } from "../../../platforms/kubernetes/ids.ts";
 import { objectOr } from "../../../platforms/kubernetes/schema/openapi.ts";
@@ -29,12 +29,13 @@ export function discardedPaths(sent: Json, stored: Json | undefined, path: Path 
   if (Array.isArray(sent) && Array.isArray(stored)) return discardedInList(sent, stored, path);
   if (!isObject(sent) || !isObject(stored)) return [];
   const found: Path[][] = [];
-  for (const [name, value] of Object.entries(sent)) {
-    const kept = own(stored, name);
+  for (const name in sent) {
+    const [value, kept] = [sent[name] as Json, own(stored, name)];
     // A count that is switched off comes back as 0.
     if (kept === undefined || kept === 0) {
       if (value !== kept && wouldShow(name, value)) found.push([[...path, name]]);
-    } else if (typeof value === "object") found.push(discardedPaths(value, kept, [...path, name]));
+    } else if (typeof value === "object" && !equal(value, kept))
+      found.push(discardedPaths(value, kept, [...path, name]));
   }
   return found.flat();
 }
