@@ -1,0 +1,137 @@
+// One-definition changes through all five stages: rate, latency, and what more workers, definitions or backlog do to them.
+import { setTimeout as sleep } from "node:timers/promises";
+import { workloadObjects } from "./fixtures.mjs";
+import {
+  atLeast,
+  atMost,
+  compared,
+  figure,
+  inMegabytes,
+  interleave,
+  median,
+  memoryOf,
+  perSecond,
+  timed,
+} from "./measure.mjs";
+import { rebuilt, startChain, startPipeline } from "./pipeline.mjs";
+
+const IDLE_GAP_MS = 10;
+const LOADED_AT_ONCE = 50;
+
+const rateOf = async (count, work) => ({ value: (count * 1000) / (await timed(work)).value });
+
+/** Changes a second, from publishing the first until the last has ended. */
+function deployEach(pipeline, objects) {
+  const changes = objects.map((object) => [rebuilt(object)]);
+  return rateOf(changes.length, () => pipeline.deliver(changes).then(pipeline.settle));
+}
+
+async function medianLatency(count, send) {
+  const times = [];
+  while (times.length < count) {
+    await sleep(IDLE_GAP_MS);
+    times.push((await timed(() => send(times.length))).value);
+  }
+  return { value: median(times) };
+}
+
+export async function throughStages({ quick, cleanup }) {
+  const objects = workloadObjects(quick ? 500 : 2000);
+  const pipeline = await startPipeline(cleanup);
+  const { pid } = await pipeline.startWorker();
+  const chain = startChain(cleanup, pipeline.redis);
+  const sides = [
+    async () => ({ ...(await deployEach(pipeline, objects)), megabytes: memoryOf(pid) }),
+    () => rateOf(objects.length, () => chain(objects.length)),
+  ];
+  await interleave(1, sides);
+  const rates = await interleave(quick ? 3 : 5, sides);
+  const latencies = await interleave(quick ? 3 : 5, [
+    () => medianLatency(30, (i) => pipeline.deliver([[rebuilt(objects[i])]])),
+    () => medianLatency(30, () => chain(1)),
+  ]);
+  await pipeline.settle();
+  const against = "five no-op queues";
+  return [
+    compared("Changes to a webhook, 50 policies", ...rates, { against, target: atLeast(1 / 3), show: perSecond }),
+    compared("Median latency of one, when idle", ...latencies, { against, target: atMost(4) }),
+  ];
+}
+
+export async function secondWorker({ quick, cleanup }) {
+  const objects = workloadObjects(quick ? 300 : 1000);
+  const withWorkers = async (count) => {
+    const pipeline = await startPipeline(cleanup);
+    const workers = await Promise.all(Array.from({ length: count }, pipeline.startWorker));
+    for (const _ of workers) await deployEach(pipeline, objects);
+    return async () => ({ ...(await deployEach(pipeline, objects)), megabytes: memoryOf(workers[0].pid) });
+  };
+  const rates = await interleave(quick ? 1 : 3, [await withWorkers(2), await withWorkers(1)]);
+  return [compared("Changes with two worker processes", ...rates, { against: "one", show: perSecond })];
+}
+
+/** Time per change and a worker's memory, on two pipelines that differ only in size. */
+async function atTenTimes({ quick, cleanup }, what, usual, prepare) {
+  const side = async (size) => {
+    const pipeline = await startPipeline(cleanup);
+    const { warmUp, measured } = await prepare(pipeline, size);
+    const { pid } = await pipeline.startWorker();
+    await deployEach(pipeline, warmUp);
+    return async () => ({ value: 1000 / (await deployEach(pipeline, measured)).value, megabytes: memoryOf(pid) });
+  };
+  const samples = await interleave(quick ? 1 : 2, [await side(usual * 10), await side(usual)]);
+  const peaks = samples.map((each) => [{ value: each.at(-1).megabytes ?? Number.NaN }]);
+  const terms = { against: `with ${figure(usual)}`, target: atMost(1.3) };
+  return [
+    compared(`Time per change, ${figure(usual * 10)} ${what}`, ...samples, terms),
+    compared("The worker's peak memory then", ...peaks, { ...terms, show: inMegabytes }),
+  ];
+}
+
+export function largeStore(options) {
+  const usual = options.quick ? 300 : 1500;
+  return atTenTimes(options, "definitions stored", usual, async (pipeline, size) => {
+    const objects = workloadObjects(size);
+    const loader = await pipeline.startWorker();
+    for (let i = 0; i < size; i += LOADED_AT_ONCE) await pipeline.deliver([objects.slice(i, i + LOADED_AT_ONCE)]);
+    await pipeline.settle();
+    await loader.stop();
+    return { warmUp: objects.slice(0, usual), measured: objects.slice(0, usual) };
+  });
+}
+
+export function longBacklog(options) {
+  const usual = options.quick ? 50 : 200;
+  const objects = workloadObjects(usual * 5);
+  const deployment = objects.find(({ kind }) => kind === "Deployment");
+  return atTenTimes(options, "queued for one definition", usual, async (_, size) => ({
+    warmUp: objects,
+    measured: Array(size).fill(deployment),
+  }));
+}
+
+/** What Redis holds, by its own account of each key, after a first and a second revision of each definition. */
+export async function redisBytes({ quick, cleanup }) {
+  const objects = workloadObjects(quick ? 200 : 1000);
+  const pipeline = await startPipeline(cleanup);
+  await pipeline.startWorker();
+  const afterDeploying = async () => {
+    await deployEach(pipeline, objects);
+    const bytes = { definitions: 0, changes: 0 };
+    for (const key of await pipeline.redis.keys("*")) {
+      const part = /:store:(definition|ids):/.test(key)
+        ? "definitions"
+        : /:store:(change|ended)/.test(key) && "changes";
+      if (part) bytes[part] += (await pipeline.redis.memory("USAGE", key, "SAMPLES", 0)) / objects.length;
+    }
+    return bytes;
+  };
+  const [first, second] = [await afterDeploying(), await afterDeploying()];
+  const row = (work, bytes) => ({ work: `Redis memory per ${work}`, ours: `${figure(bytes / 1000)} kB` });
+  return [
+    row("definition, with its first revision", first.definitions),
+    row("further revision", second.definitions - first.definitions),
+    row("retained change that created one", first.changes),
+    row("retained change that updated one", second.changes - first.changes),
+  ];
+}

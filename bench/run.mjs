@@ -1,0 +1,67 @@
+// Runs the benchmarks, and prints the table of docs/performance.md: node bench/run.mjs [--quick] [ROW...]
+import { cpus, loadavg, totalmem } from "node:os";
+import { Cleanup } from "../dist/backend/cleanup.js";
+import { cluster, startUp } from "./apply.mjs";
+import { figure } from "./measure.mjs";
+import { largeStore, longBacklog, redisBytes, secondWorker, throughStages } from "./queues.mjs";
+import { command, library, objects } from "./render.mjs";
+
+const ROWS = {
+  library,
+  render: command,
+  start: startUp,
+  apply: cluster,
+  queues: throughStages,
+  objects,
+  store: largeStore,
+  backlog: longBacklog,
+  workers: secondWorker,
+  bytes: redisBytes,
+  reapply,
+};
+
+async function reapply({ quick }) {
+  const { default: measure } = await import("./reapply.mjs");
+  const rows = await measure(quick ? { small: 1000, large: 10_000 } : {});
+  return rows.map(({ name, value, unit, limit, detail }) => ({
+    work: `Re-apply: ${name}`,
+    ours: detail,
+    ratio: `${figure(value)}${unit.replace("x", "×")}`,
+    target: `≤ ${figure(limit)}${unit.replace("x", "×")}`,
+    isMet: value <= limit,
+  }));
+}
+
+const line = (cells) => `| ${cells.map((cell) => cell ?? "").join(" | ")} |`;
+
+function lineOf(name, { work, ours, baseline, ratio, spread, target, isMet, memory }) {
+  const verdict = target && `${target}: ${isMet ? "met" : "**missed**"}`;
+  return line([`\`${name}\``, work, ours, baseline, ratio, spread, verdict, memory]);
+}
+
+const words = process.argv.slice(2);
+const quick = words.includes("--quick");
+const asked = words.filter((word) => word !== "--quick");
+if (!asked.every((name) => Object.hasOwn(ROWS, name))) {
+  console.error(`usage: npm run bench -- [--quick] [ROW...]\nrows: ${Object.keys(ROWS).join(" ")}`);
+  process.exit(2);
+}
+
+const machine = `${cpus().length} cores (${cpus()[0]?.model.trim()}), ${Math.round(totalmem() / 2 ** 30)} GB`;
+const setting = `Node ${process.versions.node} on ${process.platform}, load ${loadavg()[0].toFixed(1)} at the start`;
+const headings = ["Row", "Work", "speclane", "Baseline", "Ratio", "Spread", "Target", "Peak memory"];
+const table = [line(headings), line(headings.map(() => "---"))];
+
+for (const name of asked.length > 0 ? asked : Object.keys(ROWS)) {
+  const [cleanup, started] = [new Cleanup(), performance.now()];
+  try {
+    for (const row of await ROWS[name]({ quick, cleanup })) table.push(lineOf(name, row));
+    console.error(`${name}: done in ${Math.round((performance.now() - started) / 1000)} s`);
+  } catch (error) {
+    console.error(`${name}: failed`, error);
+    process.exitCode = 1;
+  } finally {
+    await cleanup.run();
+  }
+}
+console.log(`\n${machine}, ${setting}${quick ? "; quick mode, at smaller sizes" : ""}.\n\n${table.join("\n")}`);
