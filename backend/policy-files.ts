@@ -8,7 +8,9 @@ export async function readPolicies(...paths: string[]): Promise<{ set: PolicySet
   const located = <Item extends Warning>(item: Item): Item => ({ ...input.locate(item), index: undefined });
   try {
     const set = await compilePolicies(input.documents);
-    return { set, warnings: [...input.warnings, ...set.warnings.map(located)] };
+    const message = `no policies in ${paths.join(", ")}: the set is empty, and under it no policy applies`;
+    const empty = paths.length > 0 && set.policies.length === 0 ? [{ code: "no-policies", message }] : [];
+    return { set, warnings: [...input.warnings, ...set.warnings.map(located), ...empty] };
   } catch (error) {
     throw error instanceof SpeclaneError ? new SpeclaneError(error.errors.map(located)) : error;
   }

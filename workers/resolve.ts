@@ -1,4 +1,5 @@
 import { type Fault, refuseIfAny, SpeclaneError } from "../lib/definitions/errors.ts";
+import { equal } from "../lib/definitions/json.ts";
 import { groupReachFaults } from "../lib/pipeline/access.ts";
 import type { Result } from "../lib/pipeline/change.ts";
 import { existenceFaults, unmanagedFaults } from "../lib/pipeline/expectations.ts";
@@ -108,9 +109,16 @@ async function inspect(
   header: Header,
   candidates: readonly Candidate[],
 ): Promise<{ candidate: Candidate; finding: Finding }[]> {
-  const steps = candidates.map(({ id, draft, stored }) =>
-    stepOf(header, { id, draft, previous: stored?.current?.rendered, memo: stored?.head.memo }),
-  );
+  const steps = candidates.map(({ id, draft, stored }) => ({
+    ...stepOf(header, {
+      id,
+      draft,
+      previous: stored?.current?.rendered,
+      memo: stored?.head.memo,
+      before: stored?.head,
+    }),
+    sameSource: draft !== undefined && equal(draft.source, stored?.current?.source),
+  }));
   const target = await targets.open(header.target);
   const findings = header.blind
     ? steps.map((step) => findingByRevision(step, true))

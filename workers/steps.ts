@@ -4,12 +4,13 @@ import type { Step } from "../lib/targets/target.ts";
 /** What a target needs to know of a definition and its change. */
 export function stepOf(
   header: Header,
-  { id, draft, previous, memo }: Pick<Planned, "id" | "draft" | "previous" | "memo">,
+  { id, draft, previous, memo, before }: Pick<Planned, "id" | "draft" | "previous" | "memo" | "before">,
 ): Step {
   return {
     id,
     definition: draft?.definition,
     previous,
+    mayHoldStray: header.afterLateWrite || before?.inDoubt !== undefined,
     mode: modeOf(header),
     removals: draft?.removals,
     recreate: header.recreate === true,

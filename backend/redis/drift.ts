@@ -6,7 +6,7 @@ import { scrubbed } from "../../lib/pipeline/results.ts";
 import { diff, maskPatch } from "../../lib/resolve/diff.ts";
 import { readableDiff } from "../../lib/resolve/readable-diff.ts";
 import { inBatches } from "../../lib/store/keyspace.ts";
-import type { Step } from "../../lib/targets/target.ts";
+import type { Step, Target } from "../../lib/targets/target.ts";
 import { storedSources } from "../../workers/sources.ts";
 import type { DriftReport, Selection } from "../backend.ts";
 import { type Context, idsOf, membersOf, type Scope, scopeOf, scopesOf } from "./context.ts";
@@ -57,13 +57,19 @@ async function check(
   const unfit: Fault[] = [];
   const dialect = await store.dialects.of(await target.schema(ids));
   const { drafts } = await normalizeAll(dialect, storedSources({ mode: "repair" }, stored).wanted, unfit);
-  report.warnings.push(
-    ...unfit.map((fault): Warning => ({ ...fault, code: "not-checked", message: `not checked: ${fault.message}` })),
-  );
+  await reportUnfit(scope, target, unfit, report);
 
   const steps = drafts.map(({ id, definition }): Step => {
     const { head, current } = stored.get(id) ?? {};
-    return { id, definition, previous: current?.rendered, memo: head?.memo, mode: "repair", recreate: false };
+    return {
+      id,
+      definition,
+      previous: current?.rendered,
+      sameSource: true,
+      memo: head?.memo,
+      mode: "repair",
+      recreate: false,
+    };
   });
   const findings = await target.inspect(steps, { detailed: true });
   for (const [i, { id, definition }] of drafts.entries()) {
@@ -72,11 +78,12 @@ async function check(
     report.checked++;
     if (finding.action === "unchanged") continue;
     const { live, expected } = finding;
-    const obstacles = finding.faults.map(
-      (fault): Warning => ({ ...fault, code: "fix-refused", message: `a fix would be refused: ${fault.message}` }),
-    );
+    const obstacles = finding.faults.map(fixRefused);
+    const causes = finding.warnings.filter(({ code }) => code === "replicas-autoscaled");
     report.warnings.push(
-      ...scrubbed(obstacles, [definition, live ?? {}], masker).map((warning) => placed(warning, { id })),
+      ...scrubbed([...causes, ...obstacles], [definition, live ?? {}], masker).map((warning) =>
+        placed(warning, { id }),
+      ),
     );
     report.drifted.push({
       target: scope.target,
@@ -86,4 +93,25 @@ async function check(
       diff: readableDiff(live, expected, masker),
     });
   }
+}
+
+/** A definition that no longer fits its target cannot be compared, but it can be missing, as when its CRD was deleted. */
+async function reportUnfit(scope: Scope, target: Target, faults: Fault[], report: DriftReport): Promise<void> {
+  const missing = new Set<string | undefined>();
+  for (const id of new Set(faults.flatMap((fault) => fault.id ?? []))) {
+    if (!target.read || scope.platform.facts(id).runsOnce || (await target.read(id))) continue;
+    missing.add(id);
+    report.checked++;
+    report.drifted.push({ target: scope.target, id, state: "missing", patch: [], diff: "" });
+  }
+  for (const fault of faults)
+    report.warnings.push(
+      missing.has(fault.id)
+        ? fixRefused(fault)
+        : { ...fault, code: "not-checked", message: `not checked: ${fault.message}` },
+    );
+}
+
+function fixRefused(fault: Fault): Warning {
+  return { ...fault, code: "fix-refused", message: `a fix would be refused: ${fault.message}` };
 }

@@ -9,6 +9,7 @@ import type { Draft, Head, Header, Planned, Revision, Stored } from "./work.ts";
 /** What the live target says about one definition. */
 export interface Verdict {
   action: Action;
+  isDone?: true;
   warnings: Warning[];
   memo?: Json;
   handover?: Json;
@@ -31,7 +32,7 @@ export function decide(platform: Platform, header: Header, candidate: Candidate,
   const issued = Math.max(before?.revision ?? 0, before?.inDoubt ?? 0);
   return {
     id,
-    action: actionFor(header, candidate, verdict.action, patch !== undefined && patch.length > 0),
+    action: actionFor(header, candidate, verdict, patch !== undefined && patch.length > 0),
     draft,
     previous,
     patch,
@@ -46,8 +47,9 @@ export function decide(platform: Platform, header: Header, candidate: Candidate,
   };
 }
 
-function actionFor(header: Header, { draft, stored }: Candidate, live: Action, renderedDiffers: boolean): Action {
-  if (header.mode === "import") return "unchanged";
+function actionFor(header: Header, { draft, stored }: Candidate, verdict: Verdict, renderedDiffers: boolean): Action {
+  const live = verdict.action;
+  if (header.mode === "import" || verdict.isDone) return "unchanged";
   if (!draft) return header.afterLateWrite ? live : "delete";
   // A live object can already equal the new definition, as after the same edit by hand. Writing it anyway makes the
   // fields speclane's own, so that a later change can remove them.

@@ -3,7 +3,10 @@ import { equal, isObject, type JsonObject } from "../definitions/json.ts";
 import { printYaml } from "../definitions/print.ts";
 import { tryYaml } from "../definitions/yaml.ts";
 import type { Action } from "../pipeline/change.ts";
+import { keepingAdditions } from "./directory-additions.ts";
 import type { Finding, Step } from "./target.ts";
+
+export const KEEPS_ADDITIONS = "keeps-additions";
 
 export function isSecret(id: string): boolean {
   return id.startsWith("Secret/");
@@ -19,9 +22,10 @@ export function definitionIn(text: string): JsonObject | undefined {
 export function findingOf(step: Step, file: string, text: string | undefined, detailed: boolean): Finding {
   const { id, definition, previous } = step;
   const live = text === undefined ? undefined : contentOf(text, [definition, previous]);
-  const action = actionOf(definition, live, text !== undefined);
+  const { content, rest } = keepingAdditions(step, live);
+  const action = actionOf(content, live, text !== undefined);
   const warnings: Warning[] = [];
-  if (action !== "unchanged" && text !== undefined && (live === undefined || !equal(live, previous))) {
+  if (action !== "unchanged" && text !== undefined && (rest === undefined || !equal(rest, previous))) {
     const state = previous === undefined ? "was not written by speclane" : "was edited since speclane wrote it";
     const message = `${file} ${live ? state : "does not hold one YAML definition"}, and what it holds is not kept`;
     warnings.push({ code: "file-overwritten", message, id });
@@ -30,8 +34,10 @@ export function findingOf(step: Step, file: string, text: string | undefined, de
     const message = `${file} holds the Secret's values unencrypted. Only you can read it; keep it out of git`;
     warnings.push({ code: "secret-on-disk", message, id });
   }
-  const detail = detailed && { live: text === undefined ? undefined : (live ?? {}), expected: definition };
-  return { action, ...detail, warnings, faults: [] };
+  const detail = detailed && { live: text === undefined ? undefined : (live ?? {}), expected: content };
+  // The keys may be secret, so the write finds them again.
+  const handover = content !== definition && { handover: KEEPS_ADDITIONS };
+  return { action, ...detail, ...handover, warnings, faults: [] };
 }
 
 /** A file is nearly always just as speclane printed it, and printing is several times quicker than parsing. */

@@ -6,8 +6,9 @@ import type { JsonObject } from "../definitions/json.ts";
 import { printYaml } from "../definitions/print.ts";
 import type { SchemaSource } from "../platforms/platform.ts";
 import { platformOf } from "../platforms/registry.ts";
+import { keepingAdditions } from "./directory-additions.ts";
 import { flushFolders, readIfThere, removeEmptyFolders, removeLeftovers, replaceFile } from "./directory-files.ts";
-import { definitionIn, findingOf, isSecret } from "./directory-findings.ts";
+import { definitionIn, findingOf, isSecret, KEEPS_ADDITIONS } from "./directory-findings.ts";
 import { fileOf } from "./directory-layout.ts";
 import type { DirectorySettings } from "./settings.ts";
 import {
@@ -25,7 +26,7 @@ const BATCH_FILES = 128;
 /** Errors that may pass with no change to the configuration. */
 const PASSING = ["ENOSPC", "EDQUOT", "EIO", "EMFILE", "ENFILE", "EAGAIN", "EBUSY", "ESTALE", "ETIMEDOUT"];
 
-/** A folder with one YAML file a definition. A file is speclane's as a whole: whatever else it comes to hold is drift. */
+/** A folder with one YAML file a definition. Whatever else a file comes to hold is drift. */
 export function directoryTarget(name: string, settings: DirectorySettings): Target {
   return new DirectoryTarget(name, settings);
 }
@@ -121,10 +122,12 @@ class DirectoryTarget implements Target {
   }
 }
 
-async function put(file: string, { id, definition }: Write, signal: AbortSignal): Promise<void> {
+async function put(file: string, write: Write, signal: AbortSignal): Promise<void> {
+  const text = write.handover === KEEPS_ADDITIONS ? await readIfThere(file) : undefined;
+  const { content } = keepingAdditions(write, text === undefined ? undefined : definitionIn(text));
   signal.throwIfAborted();
-  if (definition === undefined) await rm(file, { force: true });
-  else await replaceFile(file, printYaml([definition]), isSecret(id) ? 0o600 : 0o666, signal);
+  if (content === undefined) await rm(file, { force: true });
+  else await replaceFile(file, printYaml([content]), isSecret(write.id) ? 0o600 : 0o666, signal);
 }
 
 function batches<T>(items: readonly T[]): T[][] {

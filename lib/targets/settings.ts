@@ -9,7 +9,7 @@ export interface KubernetesSettings extends CommonSettings {
   type: "kubernetes";
   kubeconfig?: string;
   context?: string;
-  /** Field managers, besides kubectl's, whose fields count as hand edits. A trailing `*` matches any rest. */
+  /** Field managers, besides kubectl, Helm and kapp, whose fields count as hand edits. A trailing `*` matches any rest. */
   manualManagers?: string[];
 }
 

@@ -12,6 +12,10 @@ export interface Step {
   definition?: JsonObject;
   /** The rendered definition of the last revision, unless there is none or that was a deletion. */
   previous?: JsonObject;
+  /** Its source is the last revision's, so any difference from `previous` comes from policies or the target's version. */
+  sameSource?: boolean;
+  /** The target may hold a write of speclane's other than `previous`: one that got no answer, or that arrived late. */
+  mayHoldStray?: boolean;
   /**
    * What goes besides the fields that speclane wrote and no longer wants. `merge`: only what `removals` names.
    * `repair`: also what people added by hand since speclane first wrote. `replace`: all that people's tools wrote.
@@ -32,6 +36,8 @@ export interface Step {
 /** What carrying a step out would do to the live target. */
 export interface Finding {
   action: Action;
+  /** It has run and gone, and is not to be written even if its rendered definition has changed. */
+  isDone?: true;
   /** The live definition and what it would become, comparable field by field. Only when `Inspection.detailed`. */
   live?: JsonObject;
   expected?: JsonObject;

@@ -128,6 +128,11 @@ describe("policy check", () => {
     );
   });
 
+  test("passes a set with no policies, and says that it is empty", async () => {
+    const { code, stderr } = await run("policy check p", { "p/retired.yaml": "# none left\n" });
+    expect([code, stderr]).toEqual([0, expect.stringContaining("no policies in p: the set is empty")]);
+  });
+
   test("lists every fault with its file and line", async () => {
     const files = {
       "p/a.json": podPolicy("a", "spec..x", 1),

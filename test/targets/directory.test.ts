@@ -112,7 +112,8 @@ describe("inspect", () => {
     ["a matching file that speclane never wrote", TEXT, undefined, old, "unchanged", []],
     ["another file that speclane never wrote", TEXT, undefined, next, "update", overwritten],
     ["a deleted file", undefined, old, old, "create", []],
-    ["an edited file", `${TEXT}  b: x\n`, old, old, "update", overwritten],
+    ["an edited file", TEXT.replace('"1"', "x"), old, old, "update", overwritten],
+    ["a file with an added key", `${TEXT}  b: x\n`, old, old, "unchanged", []],
     ["a broken file", "data: [", old, old, "update", overwritten],
     ["an emptied file", "", old, old, "update", overwritten],
     ["a file with a second document", `${TEXT}---\n${TEXT}`, old, old, "update", overwritten],
@@ -133,6 +134,37 @@ describe("inspect", () => {
       message: expect.stringContaining("not a directory"),
       retry: undefined,
     });
+  });
+});
+
+describe("a key added by hand", () => {
+  const app = (...containers) => ({ kind: "App", containers });
+  const [old, next] = [configMap("a"), configMap("a", { a: "2" })];
+  const [added, kept] = [configMap("a", { a: "1", b: "x" }), configMap("a", { a: "2", b: "x" })];
+
+  test.each([
+    ["stays through a merge", old, added, next, {}, kept],
+    ["goes with a null", old, added, next, { removals: { data: { b: null } } }, next],
+    ["goes with a directive", old, added, next, { removals: { data: { $patch: "replace" } } }, next],
+    ["goes with a replace", old, added, next, { mode: "replace" }, next],
+    ["goes with a repair", old, added, old, { mode: "repair" }, old],
+    ["goes if a lost write may have left it", old, added, next, { mayHoldStray: true }, next],
+    ["goes if it took another's place", old, configMap("a", { b: "x" }), next, {}, next],
+    [
+      "follows its element to a new place",
+      app({ name: "a" }),
+      app({ name: "a", tty: true }),
+      app({ name: "b" }, { name: "a" }),
+      {},
+      app({ name: "b" }, { name: "a", tty: true }),
+    ],
+  ])("%s", async (_, previous, file, definition, more, expected) => {
+    const { target, write } = open({ [FILE]: JSON.stringify(file) });
+    const step = writeOf(ID, definition, { previous, ...more });
+    const [finding] = await target.inspect([step], { detailed: true });
+    await write([{ ...step, handover: finding.handover }]);
+    expect([finding.expected, await target.read(ID)]).toEqual([expected, expected]);
+    expect(finding.warnings.map(({ code }) => code)).toEqual(expected === definition ? ["file-overwritten"] : []);
   });
 });
 

@@ -15,7 +15,7 @@ export const metadataOnly = (kind: "PartialObjectMetadata" | "PartialObjectMetad
 export class Cluster {
   readonly client: Client;
   readonly discovery: Discovery;
-  /** Besides kubectl's, the field managers that stand for people. */
+  /** Besides the usual ones, the field managers that stand for people. */
   readonly manualManagers: readonly string[];
 
   constructor(client: Client, manualManagers: readonly string[]) {

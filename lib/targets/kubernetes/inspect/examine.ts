@@ -70,6 +70,7 @@ export async function examine(subject: Subject, examination: Examination, reread
 
   const isDirect = trial.result && !plan.owners && plan.held.length === 0;
   const examined = fromTrial(subject, matches ? "unchanged" : "update", trial, isDirect && preconditionOf(live));
+  examined.finding.warnings = [...trial.warnings, ...(plan.warnings ?? [])];
   const memo = matches ? remember(subject, plan, owned, hasDiscards(trial)) : undefined;
   if (memo && !equal(memo, step.memo)) examined.finding.memo = memo;
   if (detailed) {
@@ -79,9 +80,9 @@ export async function examine(subject: Subject, examination: Examination, reread
   return examined;
 }
 
-/** A Job or a bare Pod that has gone has done its work. */
+/** A Job or a bare Pod that has gone has done its work. A new policy or an upgrade is no reason to do it again. */
 export const hasRunAlready = ({ step }: Subject): boolean =>
-  facts(step.id).runsOnce && equal(step.previous, step.definition);
+  facts(step.id).runsOnce && (step.sameSource === true || equal(step.previous, step.definition));
 
 async function examineAbsent(
   subject: Subject,
@@ -90,8 +91,10 @@ async function examineAbsent(
 ): Promise<Examined> {
   const { id } = subject.step;
   if (hasRunAlready(subject)) {
-    const message = "is no longer on the target, and is not run again unless its definition changes";
-    return { finding: { action: "unchanged", warnings: [{ code: "already-run", id, message }], faults: [] } };
+    const message = "is no longer on the target, and is not run again unless its source changes";
+    return {
+      finding: { action: "unchanged", isDone: true, warnings: [{ code: "already-run", id, message }], faults: [] },
+    };
   }
   if (dying && !examination.detailed) throw stillTerminating(id, dying);
   const trial: Trial = dying

@@ -2,10 +2,14 @@ import type { Fault } from "../../../definitions/errors.ts";
 import { equal, isObject, type Json, type JsonObject, own } from "../../../definitions/json.ts";
 import { type Path, toPointer, valueAt } from "../../../definitions/path.ts";
 import { facts } from "../../../platforms/kubernetes/facts.ts";
+import { kindOf } from "../../../platforms/kubernetes/ids.ts";
 import { objectOr, objectsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
+import type { Step } from "../../target.ts";
 import type { Reply } from "../api/client.ts";
 import { type Cause, causeFault, causesIn } from "../api/refusal.ts";
 import { withoutPaths } from "../objects/assigned.ts";
+
+export const CLUSTER_IP = ["spec", "clusterIP"];
 
 // The server has no reason code for this. Each kind words it its own way, at the end or after "Forbidden".
 const IMMUTABLE =
@@ -20,22 +24,35 @@ function isImmutable({ reason, message }: Cause): boolean {
 
 export const refusesImmutable = (reply: Reply): boolean => reply.status === 422 && causesIn(reply).some(isImmutable);
 
-export function immutableFaults(reply: Reply, label: string, id: string, sent: JsonObject, live: JsonObject): Fault[] {
+export function recreateAdvice(id: string): string {
   const loss = facts(id).deletionLoses;
   const remedy = loss ? `--recreate --allow-destroy to delete it, losing ${loss},` : "--recreate to delete it";
+  return `pass ${remedy} and create it anew`;
+}
+
+export function immutableFault(id: string, path: Path): Fault {
+  const message = `${path.join(".")} is immutable: ${recreateAdvice(id)}`;
+  return { code: "target-refused", id, path: toPointer(path), message };
+}
+
+/** The server takes a missing `clusterIP` to mean "as it is", so a Service that is to get an address would stay headless. */
+export function staysHeadless({ mode, previous, removals }: Step, body: JsonObject, live: JsonObject): boolean {
+  const { clusterIP, clusterIPs, type } = objectOr(body.spec);
+  if (kindOf(live) !== "Service" || valueAt(live, CLUSTER_IP) !== "None") return false;
+  if (clusterIP || clusterIPs || type === "ExternalName") return false;
+  return mode === "replace" || valueAt(previous, CLUSTER_IP) === "None" || valueAt(removals, CLUSTER_IP) === null;
+}
+
+export function immutableFaults(reply: Reply, label: string, id: string, sent: JsonObject, live: JsonObject): Fault[] {
   return causesIn(reply).flatMap((cause): Fault[] => {
     if (!isImmutable(cause)) return [causeFault(cause, label, id)];
-    return culprits(cause, sent, live).map((path) => ({
-      code: "target-refused",
-      id,
-      path: toPointer(path),
-      message: `${path.join(".")} is immutable: pass ${remedy} and create it anew`,
-    }));
+    return culprits(cause, sent, live).map((path) => immutableFault(id, path));
   });
 }
 
 /** For a StatefulSet, a Pod or a claim, the server blames the whole spec. */
 function culprits({ path, message }: Cause, sent: JsonObject, live: JsonObject): Path[] {
+  if (toPointer(path) === "/spec/clusterIPs/0") return [CLUSTER_IP];
   if (!equal(path, ["spec"])) return [path];
   const changed = Object.entries(objectOr(sent.spec))
     .filter(([name, value]) => !message.includes(`'${name}'`) && !holds(valueAt(live, ["spec", name]), value))

@@ -2,6 +2,7 @@ import type { Fault, Warning } from "../../../definitions/errors.ts";
 import { equal, type JsonObject } from "../../../definitions/json.ts";
 import { withValue } from "../../../definitions/path.ts";
 import { facts } from "../../../platforms/kubernetes/facts.ts";
+import { BUILT_IN_KINDS } from "../../../platforms/kubernetes/kinds.ts";
 import type { UnknownFields } from "../../../platforms/platform.ts";
 import type { Step } from "../../target.ts";
 import { applying, creating, deleting, dryRun, rewriting } from "../api/calls.ts";
@@ -18,7 +19,17 @@ import { entriesOf, fieldsOf, managersOf, SPECLANE } from "../ownership/managers
 import { memoOf } from "../ownership/memo.ts";
 import { type Plan, planFor } from "../ownership/plan.ts";
 import { simulate } from "../ownership/simulate.ts";
-import { immutableFaults, refusesImmutable, withoutHeldAllocations } from "./immutable.ts";
+import {
+  CLUSTER_IP,
+  immutableFault,
+  immutableFaults,
+  recreateAdvice,
+  refusesImmutable,
+  staysHeadless,
+  withoutHeldAllocations,
+} from "./immutable.ts";
+
+const CLASH = "it clashes with live fields that others set, which only null or --replace removes";
 
 /** One definition on its way to one cluster. */
 export interface Subject {
@@ -119,16 +130,33 @@ export async function tryElsewhere(
 
 export async function tryUpdate(subject: Subject, live: JsonObject, plan: Plan): Promise<Trial> {
   const { cluster, step, address } = subject;
-  const { client } = cluster;
-  let reply = await client.send(dryRun(applying(address, plan.body)));
+  const immutable = async (faults: Fault[], refusal?: Reply): Promise<Trial> =>
+    step.recreate ? tryRecreate({ ...subject, body: plan.body }, live) : { refusal, faults, warnings: [] };
+  if (staysHeadless(step, plan.body, live)) return immutable([immutableFault(step.id, CLUSTER_IP)]);
+  const reply = await dryRunOf(subject, live, plan);
+  if (refusesImmutable(reply))
+    return immutable(immutableFaults(reply, cluster.client.label, step.id, plan.body, live), reply);
+  const trial = trialOf(subject, plan.body, reply);
+  if (reply.status !== 422) return trial;
+
+  const advising = (advice: string): Fault[] =>
+    trial.faults.map((fault) => ({ ...fault, message: `${fault.message} (${advice})` }));
+  if (step.mode === "merge") {
+    const takeover = planUpdate({ ...subject, step: { ...step, mode: "replace" } }, live);
+    if (takeover.owners && (await dryRunOf(subject, live, takeover)).ok) return { ...trial, faults: advising(CLASH) };
+  }
+  if (BUILT_IN_KINDS.has(facts(step.id).kind)) return trial;
+  // A CRD words its own rules. One that refuses as an update what it takes as a new object makes a field immutable.
+  const asNew = await cluster.client.send(dryRun(creating(address, plan.body)));
+  return asNew.body.reason === "AlreadyExists" ? immutable(advising(recreateAdvice(step.id)), reply) : trial;
+}
+
+async function dryRunOf({ cluster: { client }, address }: Subject, live: JsonObject, plan: Plan): Promise<Reply> {
+  const reply = await client.send(dryRun(applying(address, plan.body)));
   // An apply that is invalid beside others' fields may be fine once they are gone.
   const rewrite = plan.owners && (reply.ok || reply.status === 422) ? simulate(live, plan) : undefined;
   const wanted = inSentOrder(rewrite ?? reply.body, plan.body);
-  if (wanted !== reply.body)
-    reply = await client.send(dryRun(rewriting(address, live, withBookkeepingOf(live, wanted))));
-  if (!refusesImmutable(reply)) return trialOf(subject, plan.body, reply);
-  if (step.recreate) return tryRecreate({ ...subject, body: plan.body }, live);
-  return { refusal: reply, faults: immutableFaults(reply, client.label, address.id, plan.body, live), warnings: [] };
+  return wanted === reply.body ? reply : client.send(dryRun(rewriting(address, live, withBookkeepingOf(live, wanted))));
 }
 
 /** The object with the live one's bookkeeping, so that a patch between the two holds content only. */

@@ -3,12 +3,11 @@ import { type Path, valueAt, withValue } from "../../../definitions/path.ts";
 import { kindOf } from "../../../platforms/kubernetes/ids.ts";
 import { objectOr, objectsIn, stringsIn } from "../../../platforms/kubernetes/schema/openapi.ts";
 import { fieldAt, isUnder, partsOf, type Tree, treeOf } from "../ownership/fields.ts";
-import { type Manager, managersOf, UNTRACKED } from "../ownership/managers.ts";
+import { CONTROL_PLANE, type Manager, managersOf, UNTRACKED } from "../ownership/managers.ts";
 import { assignedPaths, podSpecPath, toolCopies, withoutPaths, withoutServerMetadata } from "./assigned.ts";
 import { withoutDefaults, withoutSchemaDefaults } from "./defaults.ts";
 import { metadataOf } from "./metadata.ts";
 
-const CONTROL_PLANE = /^(kube-controller-manager|kube-scheduler|kube-apiserver|kubelet|k3s|cloud-controller-manager)$/;
 const NOT_CONTENT = new Set([fieldAt(["metadata"]), fieldAt(["status"])]);
 
 /** A live object as someone would have written it. `schema` is that of its CRD, if it has one. */

@@ -7,6 +7,7 @@ import { objectOr } from "../../../platforms/kubernetes/schema/openapi.ts";
  */
 export type Field = string;
 export type Fields = ReadonlySet<Field>;
+export type Values = ReadonlyMap<Field, Json>;
 
 const SEPARATOR = "\0";
 
@@ -15,6 +16,20 @@ export const child = (parent: Field, step: string): Field => parent + SEPARATOR 
 export const fieldAt = (names: readonly string[]): Field => names.map((name) => `${SEPARATOR}f:${name}`).join("");
 
 export const stepsOf = (field: Field): string[] => field.split(SEPARATOR).slice(1);
+
+export const parentOf = (field: Field): Field => field.slice(0, field.lastIndexOf(SEPARATOR));
+
+export const isElement = (field: Field): boolean => !field.startsWith("f:", parentOf(field).length + 1);
+
+/** For people: `spec.containers[app].image`. */
+export function nameOf(field: Field): string {
+  const spell = (step: string): string => {
+    if (step.startsWith("f:")) return `.${step.slice(2)}`;
+    const key: Json = JSON.parse(step.slice(2));
+    return `[${isObject(key) ? Object.values(key).join("/") : key}]`;
+  };
+  return stepsOf(field).map(spell).join("").slice(1);
+}
 
 /** Whether the field is one of `roots`, or lies below one. */
 export function isUnder(field: Field, roots: Fields): boolean {
@@ -92,11 +107,11 @@ export function partsOf(value: Json | undefined, known: Tree | undefined): [step
   return stepOf ? value.map((element) => [stepOf(element), element]) : [];
 }
 
-/** The nodes of `known` that this value has. */
-export function fieldsIn(value: Json, known: Tree, field: Field = "", found = new Set<Field>()): Set<Field> {
+/** The nodes of `known` that this value has, each with what it holds there. */
+export function fieldsIn(value: Json, known: Tree, field: Field = "", found = new Map<Field, Json>()): Values {
   for (const [step, part] of partsOf(value, known)) {
     const below = known.children.get(step);
-    if (below) fieldsIn(part, below, child(field, step), found.add(child(field, step)));
+    if (below) fieldsIn(part, below, child(field, step), found.set(child(field, step), part));
   }
   return found;
 }

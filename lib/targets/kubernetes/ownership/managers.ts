@@ -9,6 +9,10 @@ export const EARLIER_SPECLANE = "speclane-earlier";
 /** The server's name for whoever wrote an object before it kept track. */
 export const UNTRACKED = "before-first-apply";
 
+const PEOPLES_TOOLS = ["kubectl*", "helm", "kapp"];
+export const CONTROL_PLANE =
+  /^(kube-controller-manager|kube-scheduler|kube-apiserver|kubelet|k3s|cloud-controller-manager)$/;
+
 /** `manual` is a person's tool. `other` is taken for a controller, and left alone. */
 export type Role = "own" | "manual" | "other";
 
@@ -28,7 +32,7 @@ export function roleOf({ manager, subresource }: JsonObject, manualManagers: rea
   if (name === SPECLANE) return "own";
   const matches = (pattern: string): boolean =>
     pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
-  return ["kubectl*", UNTRACKED, EARLIER_SPECLANE, ...manualManagers].some(matches) ? "manual" : "other";
+  return [...PEOPLES_TOOLS, UNTRACKED, EARLIER_SPECLANE, ...manualManagers].some(matches) ? "manual" : "other";
 }
 
 export function managersOf(object: JsonObject, manualManagers: readonly string[]): Manager[] {

@@ -1,23 +1,47 @@
 import { createHash } from "node:crypto";
-import { equal, type JsonObject } from "../../../definitions/json.ts";
+import { equal, isObject, type Json, type JsonObject } from "../../../definitions/json.ts";
 import { stringAt } from "../../../definitions/path.ts";
 import { objectOr } from "../../../platforms/kubernetes/schema/openapi.ts";
 import type { Step } from "../../target.ts";
 import type { Address } from "../api/discovery.ts";
 import { isTerminating, metadataOf } from "../objects/metadata.ts";
-import type { Field } from "./fields.ts";
+import { defaultedFields } from "./defaulted.ts";
+import { type Field, fieldsIn, treeOf } from "./fields.ts";
 import { entriesOf, roleOf } from "./managers.ts";
 
 const DIGEST_LENGTH = 10;
 
 const digest = (text: string): string => createHash("sha256").update(text).digest("base64url").slice(0, DIGEST_LENGTH);
 
+/** Nobody chose a default, so it is in the baseline with its value, and a later edit of it is drift. */
+const pinned = (field: Field, value: Json | undefined): string => digest(`${field}=${JSON.stringify(value)}`);
+
+const digestsIn = (memo: Json | undefined): Set<string> =>
+  new Set(stringAt(memo, ["baseline"])?.match(new RegExp(`.{${DIGEST_LENGTH}}`, "g")));
+
 /** A test for the fields that people had set before speclane's first merge. They are not drift. */
-export function baselineOf({ mode, previous, memo }: Step): (field: Field) => boolean {
+export function baselineOf({ mode, previous, memo }: Step): (field: Field, value?: Json) => boolean {
   if (mode === "replace") return () => false;
   if (!previous) return () => true;
-  const digests = new Set(stringAt(memo, ["baseline"])?.match(new RegExp(`.{${DIGEST_LENGTH}}`, "g")));
-  return (field) => digests.size > 0 && digests.has(digest(field));
+  const digests = digestsIn(memo);
+  return (field, value) => digests.size > 0 && (digests.has(digest(field)) || digests.has(pinned(field, value)));
+}
+
+function nextBaseline({ mode, previous, memo }: Step, object: JsonObject, fields: readonly Field[]): string[] {
+  if (mode === "replace" || fields.length === 0) return [];
+  const known = treeOf(fields);
+  const values = fieldsIn(object, known);
+  if (previous) {
+    const digests = digestsIn(memo);
+    return fields.flatMap((field) =>
+      [digest(field), pinned(field, values.get(field))].filter((one) => digests.has(one)),
+    );
+  }
+  const defaulted = defaultedFields(object, known);
+  return fields.map((field) => {
+    const value = values.get(field);
+    return defaulted.has(field) && !isObject(value) ? pinned(field, value) : digest(field);
+  });
 }
 
 /** Changes with anything that a definition can set. Unlike the resourceVersion, it stays when the status changes. */
@@ -39,7 +63,9 @@ export interface Remembered {
 
 /** What to remember about an object that matches its definition. */
 export function memoOf(step: Step, address: Address, object: JsonObject, { manual, isExact }: Remembered): JsonObject {
-  const baseline = [...new Set(manual)].filter(baselineOf(step)).map(digest).sort().join("");
+  const baseline = nextBaseline(step, object, [...new Set(manual)])
+    .sort()
+    .join("");
   return { ...(isExact && { state: stateOf(object, address) }), ...(baseline && { baseline }) };
 }
 

@@ -1,10 +1,12 @@
+import type { Warning } from "../../../definitions/errors.ts";
 import type { JsonObject } from "../../../definitions/json.ts";
 import { stringAt, valueAt } from "../../../definitions/path.ts";
-import { kindOf } from "../../../platforms/kubernetes/ids.ts";
 import type { Step } from "../../target.ts";
 import type { Address } from "../api/discovery.ts";
-import { assignedPaths, podSpecPath, toolCopies } from "../objects/assigned.ts";
+import { podSpecPath, toolCopies } from "../objects/assigned.ts";
+import { bodyOf } from "../objects/body.ts";
 import { type Field, type Fields, fieldAt, fieldsIn, isUnder, printFields, treeOf } from "./fields.ts";
+import { CONTROLLERS_METADATA, isAssigned, leftoverWarnings, type Situation, sharedDrops } from "./leftovers.ts";
 import { EARLIER_SPECLANE, fieldsOf, type Manager, managersOf, SPECLANE, UNTRACKED } from "./managers.ts";
 import { baselineOf } from "./memo.ts";
 import { removedFields } from "./removals.ts";
@@ -20,15 +22,7 @@ export interface Plan {
   owners?: JsonObject[];
   /** Others' fields that speclane holds for them: it sends them along, or is on record for them. */
   held: Field[];
-}
-
-interface Situation {
-  step: Step;
-  body: JsonObject;
-  live: JsonObject;
-  managers: readonly Manager[];
-  /** The managers' fields that the body has. */
-  sent: Fields;
+  warnings?: Warning[];
 }
 
 const REPLICAS = fieldAt(["spec", "replicas"]);
@@ -44,10 +38,19 @@ export function planFor(
   const known = treeOf(all);
   const removed = removedFields(step.removals, live, known);
   const { body, carried } = carrySelectors(step, rendered, live, { removed, controlled: fieldsOf(managers, "other") });
-  const situation = { step, body, live, managers, sent: fieldsIn(body, known) };
+  const sent = fieldsIn(body, known);
+  const isShared = managers.some(({ role, entry }) => role !== "own" && !entry.subresource);
+  const before = isShared && step.previous ? fieldsIn(bodyOf(step.previous, address), known).keys() : [];
+  const dropped = new Set([...before].filter((field) => !sent.has(field)));
+  const situation = { step, body, live, managers, known, sent, dropped };
 
   const roots = new Set([...removed, ...touchedSelectors(live, removed), ...staleRollingUpdate(situation)]);
-  const claimed = new Set([...roots, ...[...all].filter((field) => isUnder(field, roots)), ...handEdits(situation)]);
+  const claimed = new Set([
+    ...roots,
+    ...[...all].filter((field) => isUnder(field, roots)),
+    ...handEdits(situation),
+    ...sharedDrops(situation),
+  ]);
   for (const field of accountTwins(live, claimed)) claimed.add(field);
   const inherited = writtenBeforeThisStore(situation).filter((field) => !claimed.has(field));
   const released = new Set(inherited);
@@ -57,25 +60,22 @@ export function planFor(
     released.add(REPLICAS);
   }
   const owners = reassign(managers, { claimed, released, inherited }, address.resource.apiVersion);
-  return { body, owners, held: [...carried, ...inherited] };
+  return { body, owners, held: [...carried, ...inherited], warnings: leftoverWarnings(situation, claimed) };
 }
 
 /** What people's tools own and this mode takes from them. */
-function handEdits({ step, live, managers, sent }: Situation): Field[] {
-  if (step.mode === "merge") return [];
-  const inBaseline = baselineOf(step);
-  const spared = [...assignedPaths(live), ...(step.mode === "repair" ? toolCopies(live) : [])];
-  // Taken away, it would be allocated anew by older servers, and kept by newer ones.
-  const isNodePort = (field: Field): boolean => kindOf(live) === "Service" && field.endsWith(fieldAt(["nodePort"]));
-  // Among fields of unknown origin, these are most likely a controller's.
-  const untracked = [...spared, ["metadata", "finalizers"], ["metadata", "ownerReferences"]];
-  return managers
-    .filter(({ role }) => role === "manual")
-    .flatMap(({ entry, fields }) => {
-      const safe = new Set((entry.manager === UNTRACKED ? untracked : spared).map(fieldAt));
-      const isEdit = (field: Field): boolean => step.mode === "replace" || !(sent.has(field) || inBaseline(field));
-      return [...fields].filter((field) => !isUnder(field, safe) && !isNodePort(field) && isEdit(field));
-    });
+function handEdits({ step, live, managers, known, sent }: Situation): Field[] {
+  const people = managers.filter(({ role }) => role === "manual");
+  if (step.mode === "merge" || people.length === 0) return [];
+  const [inBaseline, values] = [baselineOf(step), fieldsIn(live, known)];
+  const isEdit = (field: Field): boolean =>
+    step.mode === "replace" || !(sent.has(field) || inBaseline(field, values.get(field)));
+  const copies = step.mode === "repair" ? toolCopies(live) : [];
+  return people.flatMap(({ entry, fields }) => {
+    // Among fields of unknown origin, these are most likely a controller's.
+    const isSpared = isAssigned(live, entry.manager === UNTRACKED ? [...copies, ...CONTROLLERS_METADATA] : copies);
+    return [...fields].filter((field) => !isSpared(field) && isEdit(field));
+  });
 }
 
 /** A merge with no stored revision must keep what it does not mention, even if an earlier store had speclane write it. */

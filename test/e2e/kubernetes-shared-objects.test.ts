@@ -1,0 +1,155 @@
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { configMap, deployment, podPolicy } from "../support/definitions.ts";
+import { startKube } from "../support/kube.ts";
+import { startPipeline } from "../support/pipeline.ts";
+import { startRedis } from "../support/redis.ts";
+import { adminOf, crd, custom, idOf, job, service } from "../targets/kubernetes/harness.ts";
+
+// The whole pipeline, on objects that people, other tools and controllers write too.
+
+let kube, admin, redis, pipeline;
+beforeAll(async () => {
+  [kube, redis] = await Promise.all([startKube("1.34.3"), startRedis()]);
+  admin = adminOf(kube);
+});
+beforeEach(async () => {
+  pipeline = await startPipeline(redis.url, { targets: { prod: { type: "kubernetes", kubeconfig: kube.kubeconfig } } });
+});
+afterEach(() => pipeline.stop());
+afterAll(() => Promise.all([kube?.stop(), redis?.stop()]));
+
+const merge = (definition, options) => pipeline.apply([definition], options);
+const replace = (definition, options) => merge(definition, { mode: "replace", ...options });
+const send = (operation, definition) => pipeline.ended(pipeline.backend[operation]({ ids: [idOf(definition)] }));
+const push = (...policies) => pipeline.backend.pushPolicies({ policies });
+const edit = (definition, patch) => admin.patch(definition, patch, "kubectl-edit");
+const drifted = async () => (await pipeline.backend.drift({})).drifted;
+const warningsOf = ({ results }) => results.flatMap(({ warnings }) => warnings.map(({ message }) => message));
+const containerOf = async (definition) => (await admin.get(definition)).spec.template.spec.containers[0];
+const EXTRAS = { env: [{ name: "A", value: "1" }], livenessProbe: { httpGet: { port: 80 } } };
+
+describe("a field that the definition drops", () => {
+  test.each([
+    ["had the same value from a person", "same", "1"],
+    ["was edited by hand", "edited", "2"],
+  ])("goes in a rollback though it %s", async (_, name, value) => {
+    await merge(configMap(name, { a: "1" }));
+    await edit(configMap(name), { data: { b: "1", other: "1" } });
+    await merge(configMap(name, { b: "1" }));
+    await edit(configMap(name), { data: { b: value } });
+    await send("rollback", configMap(name));
+    expect((await admin.get(configMap(name))).data).toEqual({ a: "1", other: "1" });
+  });
+
+  test("goes in a rollback with the rest of a probe that was tuned by hand", async () => {
+    await merge(deployment("tuned"));
+    await merge(deployment("tuned", EXTRAS));
+    const containers = [{ name: "app", livenessProbe: { periodSeconds: 3 } }];
+    kube.kubectl(["patch", "deploy/tuned", "-p", JSON.stringify({ spec: { template: { spec: { containers } } } })]);
+    await send("rollback", deployment("tuned"));
+    expect(await containerOf(deployment("tuned"))).not.toHaveProperty("livenessProbe");
+  });
+
+  test("stays, with a warning, if it was there before the first merge", async () => {
+    await admin.create(deployment("before", EXTRAS));
+    await push(podPolicy("a", "spec.containers[name:*].env[name:A].value", "1"));
+    await merge(deployment("before"));
+    await push();
+    expect(warningsOf(await merge(deployment("before")))).toEqual([
+      expect.stringContaining("keeps spec.template.spec.containers[app].env[A], which kubectl-create set"),
+    ]);
+    expect([(await containerOf(deployment("before"))).env, await drifted()]).toEqual([EXTRAS.env, []]);
+  });
+
+  test("goes in a replace after an import, whichever tool wrote it", async () => {
+    const made = { ...deployment("imported", EXTRAS), metadata: { name: "imported", annotations: { a: "1" } } };
+    await admin.create(made, "some-deployer");
+    await admin.patch(made, { metadata: { annotations: { controlled: "1" } } }, "controller");
+    await send("import", made);
+    expect(warningsOf(await replace(deployment("imported")))).toEqual([]);
+    const { env, livenessProbe } = await containerOf(made);
+    expect([env, livenessProbe]).toEqual([undefined, undefined]);
+    expect((await admin.get(made)).metadata.annotations).toEqual({ controlled: "1" });
+  });
+
+  test("goes from a custom resource's list, though the server tracks each element", async () => {
+    const tags = { type: "array", "x-kubernetes-list-type": "set", items: { type: "string" } };
+    await merge(crd("Tagged", { tags }));
+    const made = await admin.create(custom("Tagged", "a", { tags: ["a", "b"] }));
+    await send("import", made);
+    await merge(custom("Tagged", "a", { tags: ["b"] }));
+    expect((await admin.get(made)).spec.tags).toEqual(["b"]);
+  });
+});
+
+test.each([
+  ["helm", undefined, []],
+  ["unknown-tool", EXTRAS.env, [expect.stringMatching(/env\[A\].*unknown-tool.*manualManagers/)]],
+])("a replace of what %s made takes its fields or says why not", async (manager, env, warnings) => {
+  await admin.create(deployment(manager, EXTRAS), manager);
+  expect(warningsOf(await replace(deployment(manager)))).toEqual(warnings);
+  expect((await containerOf(deployment(manager))).env).toEqual(env);
+});
+
+test.each(["import", "merge"])("after a first %s, a hand edit of a default is drift", async (first) => {
+  const made = service(`open-${first}`);
+  await admin.create(made);
+  await (first === "import" ? send("import", made) : merge(made));
+  expect(await drifted()).toEqual([]);
+  await edit(made, { spec: { type: "LoadBalancer" } });
+  expect((await drifted())[0].patch).toContainEqual({ op: "replace", path: "/spec/type", value: "ClusterIP" });
+  await send("repair", made);
+  expect([(await admin.get(made)).spec.type, await drifted()]).toEqual(["ClusterIP", []]);
+});
+
+test("a default that an earlier image left behind is not drift", async () => {
+  await admin.create(deployment("sticky"));
+  await merge(deployment("sticky"));
+  await merge(deployment("sticky", { image: "sticky:latest" }));
+  expect(await drifted()).toEqual([]);
+});
+
+test("a merge that clashes with others' fields says so", async () => {
+  await admin.create(service("clash", { ports: [{ name: "http", port: 80 }] }));
+  const moved = service("clash", { ports: [{ name: "http", port: 81 }] });
+  expect((await merge(moved)).errors[0].message).toMatch(/Duplicate value.*--replace/);
+  expect((await replace(moved)).state).toBe("deployed");
+});
+
+test("a headless Service gets an address only by --recreate", async () => {
+  await merge(service("headless", { clusterIP: "None" }));
+  const { errors } = await replace(service("headless"));
+  expect(errors).toMatchObject([{ path: "/spec/clusterIP", message: expect.stringContaining("--recreate") }]);
+  await replace(service("headless"), { recreate: true });
+  expect((await admin.get(service("headless"))).spec.clusterIP).toMatch(/^\d+\./);
+});
+
+test("a field that a CRD's rule keeps fixed is immutable, in whatever words", async () => {
+  const rules = [{ rule: "self == oldSelf", message: "pick one for good" }, { rule: "self != 'nowhere'" }];
+  await merge(crd("Disk", { zone: { type: "string", "x-kubernetes-validations": rules } }));
+  const disk = (zone) => custom("Disk", "a", { zone });
+  await merge(disk("east"));
+  expect((await merge(disk("west"))).errors[0].message).toMatch(/pick one for good.*--recreate/);
+  expect((await merge(disk("nowhere"), { recreate: true })).state).toBe("failed");
+  expect((await admin.get(disk())).spec.zone).toBe("east");
+  await merge(disk("west"), { recreate: true });
+  expect((await admin.get(disk())).spec.zone).toBe("west");
+});
+
+test("a resource that went with its CRD is missing", async () => {
+  const definition = crd("Orphan", {});
+  await merge(definition);
+  await merge(custom("Orphan", "a", {}));
+  await pipeline.ended(pipeline.backend.delete({ ids: [idOf(definition)], allowDestroy: true }));
+  await expect.poll(() => admin.get(definition), { timeout: 60_000 }).toBeUndefined();
+  expect(await drifted()).toMatchObject([{ id: idOf(custom("Orphan", "a")), state: "missing" }]);
+});
+
+test("a new policy does not run a Job again that has gone, and a new source does", async () => {
+  await merge(job("migrate"));
+  await admin.remove(job("migrate"));
+  await push(podPolicy("pull", "spec.containers[name:*].imagePullPolicy", "Always"));
+  expect([(await merge(job("migrate"))).state, await admin.get(job("migrate"))]).toEqual(["unchanged", undefined]);
+  await merge(job("migrate", { image: "app:2" }));
+  expect(await containerOf(job("migrate"))).toMatchObject({ image: "app:2", imagePullPolicy: "Always" });
+});
