@@ -41,18 +41,27 @@ export function replaceSecrets(value: Json, search: Search, depth = 0): Json {
 
 function replaceInObject(object: JsonObject, inSecret: boolean, search: Search, depth: number): JsonObject {
   return mapFields(object, (value, key) => {
-    if (inSecret && /^(?:string)?data$/i.test(key)) return replaceData(value, search);
+    if (inSecret && mayHoldData(object, key)) return replaceData(value, search);
     if (key === "value" && typeof object.name === "string" && search.isSecretName(object.name))
       return hide(value, search);
     if (typeof value !== "object" || value === null) return value;
     if (key === "items" && object.kind === "SecretList" && Array.isArray(value) && depth <= MAX_DEPTH)
       return mapItems(value, (item) => (isObject(item) ? replaceInObject(item, true, search, depth + 2) : item));
-    const walked = replaceSecrets(value, search, depth + 1);
+    const walked =
+      inSecret && key === "metadata" && isObject(value) && depth <= MAX_DEPTH
+        ? replaceInObject(value, true, search, depth + 1)
+        : replaceSecrets(value, search, depth + 1);
     if (key === "env") return replaceEnv(walked, search);
     if (key === "metadata" && isObject(walked))
       return replaceCopies(walked, inSecret ? object : undefined, search, depth);
     return walked;
   });
+}
+
+/** A field that no Secret has is likely its data, misspelt or misplaced. A mere reference to one has no `metadata`. */
+function mayHoldData({ metadata }: JsonObject, key: string): boolean {
+  if (/^(?:string)?data$/i.test(key)) return true;
+  return isObject(metadata) && !/^(?:apiVersion|kind|metadata|type|immutable|\$.*)$/.test(key);
 }
 
 /** `null` deletes a field, and tells nothing. */
@@ -78,10 +87,23 @@ function replaceEnv(env: Json, search: Search): Json {
     });
   if (!Array.isArray(env)) return env;
   return mapItems(env, (item) => {
-    if (typeof item !== "string") return isObject(item) && item.name === undefined ? replaceEnv(item, search) : item;
+    if (isObject(item)) return replaceMisspelt(item, search);
+    if (typeof item !== "string") return item;
     const sign = item.indexOf("=");
     return sign > 0 && search.isSecretName(item.slice(0, sign)) ? search.replace(item) : item;
   });
+}
+
+/** A variable with a typo in `name` or `value` is rejected, and its dead letter shows what was sent. */
+function replaceMisspelt(variable: JsonObject, search: Search): Json {
+  if (variable.name !== undefined && variable.value !== undefined) return variable;
+  const isSecretVariable = Object.entries(variable).some(
+    ([key, name]) => /^n/i.test(key) && typeof name === "string" && search.isSecretName(name),
+  );
+  const hidden = mapFields(variable, (value, key) =>
+    isSecretVariable && /^v/i.test(key) && !isObject(value) ? hide(value, search) : value,
+  );
+  return variable.name === undefined ? replaceEnv(hidden, search) : hidden;
 }
 
 function replaceCopies(metadata: JsonObject, secret: JsonObject | undefined, search: Search, depth: number): Json {
