@@ -1,5 +1,5 @@
 import { type Fault, refuseIfAny } from "../lib/definitions/errors.ts";
-import { groupReachFaults, reachFaults } from "../lib/pipeline/access.ts";
+import { groupReachFaults, joiningFaults, reachFaults } from "../lib/pipeline/access.ts";
 import { baseFaults } from "../lib/pipeline/expectations.ts";
 import { settleIds } from "../lib/pipeline/identify.ts";
 import { normalizeAll } from "../lib/pipeline/normalize.ts";
@@ -18,6 +18,7 @@ export async function normalize(services: Services, turn: Turn<Entry[]>): Promis
   const { header, work } = turn;
   if (header.mode === "delete") return { drafts: [], deletions: work.map(({ id }) => id), warnings: [] };
   const { store, targets } = services;
+  await refuseOthersGroup(services, header);
   const faults: Fault[] = [];
   const { wanted: fromStore, deletions, stored } = await sourcesByIds(services, header, work, faults);
   if (header.wholeGroup) refuseIfAny(groupReachFaults(platformOf(header.platform), header, fromStore));
@@ -44,6 +45,14 @@ export async function normalize(services: Services, turn: Turn<Entry[]>): Promis
     return { drafts: drafts.map((draft) => asDeployed(draft, stored)), deletions, warnings };
   if (!header.dryRun) await store.dialects.save(schema);
   return { schema: pinOf(schema), drafts, deletions, warnings };
+}
+
+/** The change holds the group's lane, so its members stay as they are read here. */
+async function refuseOthersGroup({ store }: Services, header: Header): Promise<void> {
+  if (header.limitedTo === undefined || header.group === undefined) return;
+  const platform = platformOf(header.platform);
+  const members = await store.definitions.members(header.target, header.group, platform.enclosingGroups !== undefined);
+  refuseIfAny(joiningFaults(platform, header, members));
 }
 
 /** For the operations that carry ids only. */

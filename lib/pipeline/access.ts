@@ -29,3 +29,9 @@ export function groupReachFaults(
   if (members.every(({ id }) => isInReach(platform, limitedTo, id))) return [];
   return [{ code: "forbidden", message: `group ${group} has members outside this token's namespaces` }];
 }
+
+/** One stray member would keep the group's own team, under a limit of its own, from replacing it. */
+export function joiningFaults(platform: Platform, { group, limitedTo }: Header, members: readonly string[]): Fault[] {
+  if (members.length === 0 || members.some((id) => isInReach(platform, limitedTo, id))) return [];
+  return [{ code: "forbidden", message: `group ${group} lies outside this token's namespaces; choose another name` }];
+}

@@ -245,6 +245,19 @@ describe("a limited token", () => {
     await expect(server.remote("shop-only").change(id)).rejects.toMatchObject({ code: "not-found" });
   });
 
+  test.each([
+    ["another team's", "banks", "rejected"],
+    ["a shared", "shared", "deployed"],
+    ["a new", "fresh", "deployed"],
+  ])("that adds a definition to %s group (%s) is %s", async (_, group, state) => {
+    await server.apply([inNamespace("ledger", "bank")], { target, group: "banks" });
+    await server.apply([inNamespace("theirs", "bank"), inNamespace("ours", "shop")], { target, group: "shared" });
+    const definitions = [inNamespace(`joins-${group}`, "shop")];
+    const { errors, ...change } = await server.ended(server.remote("shop-only").submit({ target, group, definitions }));
+    expect([change.state, errors.map(({ code }) => code)]).toEqual([state, state === "rejected" ? ["forbidden"] : []]);
+    expect(JSON.stringify(errors)).not.toContain("ledger");
+  });
+
   const group = { target, group: "mixed", allowDestroy: true };
   test.each([
     ["prune", (remote) => remote.submit({ ...group, mode: "replace", definitions: [inNamespace("mine", "shop")] })],
