@@ -34,6 +34,7 @@ export function newChangeId(): string {
 
 /** Works out what a submission touches, without calling its target. */
 export async function prepare(context: Context, submission: Submission, caller?: Caller): Promise<Admissible> {
+  const began = performance.now();
   const { definitions, idempotencyKey, actor, mode = "merge", ...options } = submission;
   const target = context.catalog.find(submission.target, caller);
   const platform = platformOf(target.platform);
@@ -56,7 +57,7 @@ export async function prepare(context: Context, submission: Submission, caller?:
   const header: Header = { ...asked, group, wholeGroup: wholeGroup || undefined };
   const named = mode === "rollback" && wholeGroup ? await formerMembers(context.store, header) : entries;
   if (wholeGroup) refuseIfAny(groupReachFaults(platform, header, named));
-  const admissible = admissibleOf(context.catalog, header, named);
+  const admissible = { ...admissibleOf(context.catalog, header, named), tookMs: Math.round(performance.now() - began) };
   if (idempotencyKey === undefined) return admissible;
   // A retried build may run under another account, so the actor is no part of the body.
   const body = fingerprint({ ...options, target: target.name, mode, definitions });

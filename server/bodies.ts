@@ -12,6 +12,8 @@ export interface Sent {
 
 const JSON_TYPE = "application/json";
 const YAML_TYPES = ["application/yaml", "application/x-yaml", "text/yaml", "text/x-yaml"];
+/** Far more than any request has. */
+const MOST_KEYS = 1000;
 
 /** Makes `request.body` the JSON that was sent, with every key kept as data, or undefined if nothing was. */
 export function acceptJson(scope: FastifyInstance): void {
@@ -45,7 +47,8 @@ function decode(bytes: Buffer): string {
 
 /** The parser's message quotes the text, so only its position is passed on. */
 export function parseJson(text: string): Json {
-  if (isFarTooDeep(text)) throw new SpeclaneError("invalid-input", `the body is ${PAST_LIMIT.depth}`);
+  const excess = excessOf(text);
+  if (excess) throw new SpeclaneError("invalid-input", `the body ${excess}`);
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -56,16 +59,21 @@ export function parseJson(text: string): Json {
   }
 }
 
-/** Parsing a body of nothing but brackets takes fifty times its size. Admission checks the exact limit, for each definition. */
-function isFarTooDeep(text: string): boolean {
+/**
+ * What rules a body out, and would cost seconds to parse: nothing but brackets, or a million keys at the top.
+ * Admission checks the exact depth of each definition, and the keys' names.
+ */
+function excessOf(text: string): string | undefined {
   let depth = 0;
+  let keys = 0;
   let inString = false;
   for (let i = 0; i < text.length; i++) {
     const character = text[i];
     if (character === '"') inString = !inString;
     else if (inString) i += character === "\\" ? 1 : 0;
     else if (character === "]" || character === "}") depth--;
-    else if ((character === "[" || character === "{") && ++depth > 2 * LIMITS.depth) return true;
+    else if ((character === "[" || character === "{") && ++depth > 2 * LIMITS.depth) return `is ${PAST_LIMIT.depth}`;
+    else if (character === ":" && depth === 1 && ++keys > MOST_KEYS) return `has over ${MOST_KEYS} top-level keys`;
   }
-  return false;
+  return undefined;
 }

@@ -156,6 +156,8 @@ function matches({ view, ids }: ChangeRecord<ChangeSummary>, query: ChangeQuery)
 
 export async function health(context: Context, id: string): Promise<Health[]> {
   const { view } = await recordOf(context, id);
+  // A malformed job's target may be no target at all.
+  if (view.results.length === 0) return [];
   const target = await context.targets.open(view.target);
   if (!target.health) return [];
   const stored = await context.store.definitions.load(

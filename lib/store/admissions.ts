@@ -35,6 +35,8 @@ export interface Admissible {
   job?: PublishedJob;
   /** It is wanted only while this policy set is current, where "" stands for none. */
   onlyUnder?: string;
+  /** How long it took to check what was sent, which the metrics give as the duration of `intake`. */
+  tookMs?: number;
 }
 
 /** A published job that cannot be a change. It is kept, as sent, as a dead letter of `intake`. */
@@ -81,9 +83,9 @@ export async function admitInOrder(
 function terms(change: Admissible | Refused): object {
   const { id, target, retryOf, run, afterLateWrite } = change.header;
   if ("input" in change) return { id, refused: true, search: "", job: change.job };
-  const { lanes, wholeGroup, slots, once, job, entries, onlyUnder } = change;
+  const { lanes, wholeGroup, slots, once, job, entries, onlyUnder, tookMs } = change;
   const search = entries.map((entry) => entry.id).join("\n");
   // Nobody would send a late writer's repair again, so no limit turns it away.
   const priority = { background: run !== undefined, urgent: afterLateWrite };
-  return { id, target, retryOf, ...priority, lanes, wholeGroup, slots, once, job, onlyUnder, search };
+  return { id, target, retryOf, ...priority, lanes, wholeGroup, slots, once, job, onlyUnder, tookMs, search };
 }

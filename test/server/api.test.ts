@@ -135,6 +135,7 @@ describe("a bad request is refused with its cause, and stores nothing", () => {
     ["too many definitions", post({ target: "local", definitions: Array(100_001).fill(0) }), 400, "100000"],
     ["a definition with no name", post(change(undefined)), 422, "name"],
     ["endless nesting", raw(deep), 400, "nested deeper"],
+    ["thousands of unknown keys", post({ ...Array(2000).fill(0) }), 400, "over 1000 top-level keys"],
     ["brackets that never close", raw("[".repeat(1_000_000)), 400, "nested deeper"],
     [
       "two idempotency keys",
@@ -199,6 +200,14 @@ test("a target that is down is a 502, which is not retried as an outage of specl
   const other = await startServer(redis.url, { targets }, { stages: [] });
   expect(await other.request("GET", "/v1/schema")).toMatchObject({ status: 502, body: { code: "unavailable" } });
   await other.stop();
+});
+
+test("a published job that names no target has no rollouts, which is no outage", async () => {
+  await server.services.queues.stage("intake").add("change", {});
+  const letters = async () => (await server.backend.deadLetters({ stage: "intake" })).items;
+  await expect.poll(letters, { timeout: 10_000 }).toHaveLength(1);
+  const [{ id }] = await letters();
+  expect(await server.request("GET", `/v1/changes/${id}/health`)).toMatchObject({ status: 200, body: [] });
 });
 
 describe("a wait", () => {

@@ -78,8 +78,8 @@ test("outcomes and retries show by target, and dead letters by stage", () => {
   });
 });
 
-test("durations are a histogram whose buckets agree with its sum", () => {
-  const of = (part, more = "") => ended[`speclane_stage_duration_seconds_${part}{stage="normalize"${more}}`];
+test.each(["intake", "normalize"])("durations of %s are a histogram whose buckets agree with its sum", (stage) => {
+  const of = (part, more = "") => ended[`speclane_stage_duration_seconds_${part}{stage="${stage}"${more}}`];
   const bounds = Object.keys(ended).flatMap((series) => /"normalize",le="([\d.]+)"/.exec(series)?.[1] ?? []);
   const counts = bounds.map((bound) => of("bucket", `,le="${bound}"`));
   expect([of("count"), of("bucket", ',le="+Inf"'), counts.at(-1)]).toEqual([4, 4, 4]);

@@ -58,6 +58,7 @@ local function admit(change, header, entries, errors)
     "stage", change.refused and "intake" or "normalize", "background", change.background and 1 or 0, "search", change.search)
   call("ZADD", key("changes"), seq, id)
   note(id, { stage = "intake", event = "accepted" })
+  if change.tookMs then countDuration("intake", change.tookMs) end
   if job then call("HSET", record, "published", job.id) end
   if once then
     call("HSET", once, "change", id, "body", change.once.body)
