@@ -6,7 +6,7 @@ import type { Backend } from "./backend.ts";
 
 export interface ClientOptions {
   /** Where `speclane serve` listens, such as `https://speclane.example.com`. */
-  url: string;
+  url: string | URL;
   token?: string;
 }
 
@@ -33,13 +33,14 @@ const USUAL_TIMEOUT_MS = 600_000;
 
 /** Publishes to a speclane server. It holds nothing open, so there is nothing to close. */
 export class Client {
-  readonly #options: ClientOptions;
+  readonly #options: { url: string; token?: string };
   #backend: Promise<Backend> | undefined;
 
   constructor(options: ClientOptions) {
-    if (typeof options?.url !== "string" || typeof (options.token ?? "") !== "string")
+    const url = options?.url instanceof URL ? options.url.href : options?.url;
+    if (typeof url !== "string" || typeof (options.token ?? "") !== "string")
       throw new SpeclaneError("invalid-input", "a Client takes { url, token }, both as text");
-    this.#options = { ...options };
+    this.#options = { url, token: options.token };
   }
 
   /** Resolves as soon as the change is accepted. */
@@ -48,9 +49,9 @@ export class Client {
   }
 
   /** Resolves when the change has ended, in whatever state. */
-  async wait(id: string, options: WaitOptions = {}): Promise<Change> {
+  async wait(which: string | { id: string }, options: WaitOptions = {}): Promise<Change> {
     const waitMs = timeoutOf(options);
-    const change = await (await this.#open()).change(checkedId(id), { waitMs });
+    const change = await (await this.#open()).change(idOf(which), { waitMs });
     if (hasEnded(change.state)) return change;
     throw new ChangeError(change);
   }
@@ -68,8 +69,8 @@ export class Client {
   }
 
   /** A change as it stands now. */
-  async change(id: string): Promise<Change> {
-    return (await this.#open()).change(checkedId(id));
+  async change(which: string | { id: string }): Promise<Change> {
+    return (await this.#open()).change(idOf(which));
   }
 
   /** Loaded on first use, so that those who only render never pay for HTTP. */
@@ -89,9 +90,10 @@ function checked(request: Sendable): ChangeRequest {
   return request as unknown as ChangeRequest;
 }
 
-function checkedId(id: string): string {
+function idOf(which: string | { id: string }): string {
+  const id = typeof which === "string" ? which : which?.id;
   if (typeof id === "string") return id;
-  throw new SpeclaneError("invalid-input", "expected the id of a change, as in change.id");
+  throw new SpeclaneError("invalid-input", "expected a change, or its id");
 }
 
 function timeoutOf({ timeoutMs = USUAL_TIMEOUT_MS }: WaitOptions): number {

@@ -38,6 +38,12 @@ test("submits, waits, looks, diffs and applies", async () => {
   expect((await client.apply(change("a", { k: "2" }))).state).toBe("unchanged");
 });
 
+test("takes a URL object, and a change in place of its id", async () => {
+  const other = new Client({ url: new URL(server.url), token: TOKEN });
+  const ended = await other.wait(await other.submit(change("whole")));
+  expect([ended.state, await other.change(ended)]).toEqual(["deployed", ended]);
+});
+
 test("a refusal comes back with all its faults, as the store gave them", async () => {
   const request = { ...change("a"), mode: "upsert", gruop: "g" };
   const error = await failure(client.submit(request));
@@ -72,7 +78,7 @@ test.each([
   ["a token of two lines", () => new Client({ url: server.url, token: `${TOKEN}\nx` }).change("c"), "line break"],
   ["no change", () => client.submit(), "a change is an object"],
   ["a NaN, which would arrive as null", () => client.submit(change("a", { k: Number.NaN })), "/data/k"],
-  ["a change for its id", () => client.wait({ id: "c" }), "change.id"],
+  ["neither a change nor its id", () => client.wait({}), "a change, or its id"],
   ["a timeout that is no number", () => client.apply(change("a"), { timeoutMs: "5" }), "timeoutMs"],
 ])("%s is invalid input", async (_, attempt, hint) => {
   const error = await failure(attempt());
