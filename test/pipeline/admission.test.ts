@@ -45,7 +45,7 @@ const MALFORMED = [
     data: request([{ ...configMap("a"), metadata: { generateName: "a-" } }]),
     says: "generateName",
   },
-  { name: "half a character in a name", data: request([configMap("a\ud800")]), says: "/metadata/name" },
+  { name: "half a character in a name", data: request([configMap("a\ud800")]), says: "must not contain" },
   { name: "endless nesting", data: request([configMap("a", { x: nested(500) })]), says: "128" },
 ];
 
