@@ -24,15 +24,19 @@ export async function drift(invocation: Invocation<Options>): Promise<Exit> {
   return report.drifted.length > 0 ? EXIT.difference : EXIT.done;
 }
 
-/** A change has one target, so each target gets a repair of its own. */
+/** Each target gets a repair of its own. What it would refuse goes in a second one, so that the rest is repaired. */
 async function fix(invocation: Invocation<Options>, session: Session, report: DriftReport): Promise<Exit> {
   const { actor, options, terminal } = invocation;
   const { recreate, allowDestroy } = options;
   const repairs = new Series(invocation, session);
+  const refused = new Set(report.warnings.filter(({ code }) => code === "fix-refused").map(({ id }) => id));
   for (const target of new Set(report.drifted.map((one) => one.target))) {
-    const ids = report.drifted.filter((one) => one.target === target).map(({ id }) => id);
-    terminal.print([""]);
-    await repairs.send(() => session.backend.repair({ target, ids, actor, recreate, allowDestroy }), { target });
+    const all = report.drifted.filter((one) => one.target === target).map(({ id }) => id);
+    for (const ids of [all.filter((id) => !refused.has(id)), all.filter((id) => refused.has(id))]) {
+      if (ids.length === 0) continue;
+      terminal.print([""]);
+      await repairs.send(() => session.backend.repair({ target, ids, actor, recreate, allowDestroy }), { target });
+    }
   }
   terminal.result({ ...report, changes: repairs.changes });
   return repairs.exit;

@@ -37,6 +37,15 @@ test("an imported app's drift is found and fixed", async () => {
   expect(fake.app("/shop/web").mem).toBe(64);
 });
 
+test("drift that cannot be fixed does not keep the rest from being fixed", async () => {
+  const { fake, run } = await start("1.1", { "apps.json": [app("/a", { mem: 64 }), app("/b")] });
+  await run("apply -f apps.json");
+  fake.byHand("PUT", "/v2/apps/a", { mem: 512 });
+  fake.byHand("PUT", "/v2/apps/b", { user: "root" });
+  expect(await run("drift --fix")).toMatchObject({ code: 3, stderr: expect.stringContaining("user") });
+  expect(fake.app("/a").mem).toBe(64);
+});
+
 test("--wait-healthy lasts as long as the deployment, and fails if that is rolled back", async () => {
   const { fake, cwd } = await start("1.5");
   const applyUntil = async (mem, meanwhile) => {
