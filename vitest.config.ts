@@ -6,6 +6,8 @@ const project = (name: string, include: string[], exclude: string[], timeout: nu
 
 export default defineConfig({
   test: {
+    // Many tests mostly wait, on locks and on other processes, so there is room for more workers than cores.
+    maxWorkers: 3,
     projects: [
       project("unit", ["test/**/*.test.ts"], ["test/e2e/**", "test/shared/**"], 90_000),
       // Needs kube-apiserver, Chromium or Python.
