@@ -19,7 +19,8 @@ export function preconditionOf(object: JsonObject | undefined): Precondition {
 export function applying(address: Address, body: JsonObject, precondition?: Precondition): Call {
   return {
     method: "PATCH",
-    path: `${pathOf(address)}?fieldManager=${SPECLANE}&force=true`,
+    // An apply refuses unknown fields regardless. Validation would only parse the body again, for keys given twice.
+    path: `${pathOf(address)}?fieldManager=${SPECLANE}&force=true&fieldValidation=Ignore`,
     headers: { "content-type": "application/apply-patch+yaml" },
     body: precondition ? { ...body, metadata: { ...metadataOf(body), ...precondition } } : body,
   };
