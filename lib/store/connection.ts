@@ -1,10 +1,14 @@
 import { readFile } from "node:fs/promises";
+import { isIP } from "node:net";
 import type { ConnectionOptions } from "node:tls";
-import { Cluster, Redis, type RedisOptions } from "ioredis";
+import { Cluster, type Redis, type RedisOptions } from "ioredis";
 import { messageOf, SpeclaneError } from "../definitions/errors.ts";
 import type { Address } from "./address.ts";
+import { GatheringRedis } from "./gathering.ts";
 
 export type Connection = Redis | Cluster;
+
+type Options = Omit<RedisOptions, "replyMapping">;
 
 export interface TlsFiles {
   ca?: string;
@@ -27,6 +31,8 @@ export interface Connecting {
 
 const RECONNECT_MS = 200;
 const DEADLINE_MS = 5000;
+/** Twice as long as any command blocks. */
+const SILENCE_MS = 20_000;
 
 export async function connect(address: Address, options: Connecting): Promise<Connection> {
   const connection = create(address, options, address.tls ? await readTls(options.tls) : undefined);
@@ -62,31 +68,51 @@ export async function connect(address: Address, options: Connecting): Promise<Co
 function create(address: Address, connecting: Connecting, tls: ConnectionOptions | undefined): Connection {
   const { patient, commandDeadlineMs = DEADLINE_MS } = connecting;
   const retry = (): number => RECONNECT_MS;
-  const options: RedisOptions = {
+  const options: Options = {
     username: address.username,
     password: address.password,
     tls,
     connectTimeout: DEADLINE_MS,
     // Notices a peer that vanished without closing the connection.
     keepAlive: 10_000,
+    // Keep-alives stop while a command is unanswered, and TCP alone would wait for a quarter of an hour.
+    socketTimeout: Math.max(SILENCE_MS, commandDeadlineMs),
     ...(patient
       ? { maxRetriesPerRequest: null }
       : { maxRetriesPerRequest: 0, enableOfflineQueue: false, commandTimeout: commandDeadlineMs }),
   };
   if (address.kind === "cluster") {
     const { enableOfflineQueue = true, ...redisOptions } = options;
-    return new Cluster(address.nodes, { redisOptions, enableOfflineQueue, clusterRetryStrategy: retry });
+    return new Cluster(address.nodes, {
+      redisOptions,
+      enableOfflineQueue,
+      clusterRetryStrategy: retry,
+      slotsRefreshTimeout: DEADLINE_MS,
+      // A certificate is for the node's name, which ioredis would otherwise replace with its address.
+      dnsLookup: (host, found) => found(null, host),
+      // Each wait during a failover or a move of the slot counts as a redirection.
+      ...(patient && { maxRedirections: Number.MAX_SAFE_INTEGER }),
+    });
   }
-  const direct: RedisOptions = {
+  const direct: Options = {
     ...options,
     db: address.db,
     retryStrategy: retry,
     // After a failover the old primary answers READONLY. 2 reconnects and sends the command again.
     reconnectOnError: (error) => error.message.includes("READONLY") && (patient ? 2 : 1),
   };
-  if (address.kind === "socket") return new Redis({ ...direct, path: address.path });
-  if (address.kind === "single") return new Redis({ ...direct, ...address.node });
-  return new Redis({
+  if (address.kind === "socket") return new GatheringRedis({ ...direct, path: address.path });
+  if (address.kind === "single") {
+    const { host, port } = address.node;
+    // A proxy in front of many servers picks one by this name.
+    return new GatheringRedis({
+      ...direct,
+      host,
+      port,
+      tls: tls && { ...tls, servername: isIP(host) ? undefined : host },
+    });
+  }
+  return new GatheringRedis({
     ...direct,
     name: address.master,
     sentinels: address.nodes,
@@ -119,7 +145,9 @@ function causeOf(error: Error): string {
 export function isRedisFailure(error: unknown, connection: Connection): boolean {
   if (!(error instanceof Error) || error instanceof SpeclaneError) return false;
   // ioredis gives its own time-outs and closed connections no type.
-  const untyped = /^(Command timed out|Connection is closed|Stream isn't writeable)/.test(error.message);
+  const untyped = /^(Command timed out|Connection is closed|(Stream|Cluster) isn't|Too many Cluster)/.test(
+    error.message,
+  );
   const typed = ["ReplyError", "AbortError", "MaxRetriesPerRequestError", "ClusterAllFailedError"].includes(error.name);
   return typed || untyped || connection.status !== "ready";
 }

@@ -11,7 +11,7 @@ local root, call, args = KEYS[1], redis.call, cjson.decode(ARGV[1])
 local function key(...) return root .. table.concat({ ... }, ":") end
 `;
 
-type Scripted = Record<string, ((root: string, args: string[]) => Promise<unknown>) | undefined>;
+type Scripted = Record<string, ((root: string, base: string, args: string[]) => Promise<unknown>) | undefined>;
 
 /**
  * The store's keys. All start with BullMQ's prefix, whose hash tag keeps them in one cluster slot, so a script may
@@ -36,8 +36,10 @@ export class Keyspace {
   run<Reply>(script: Script, args: object, opaque: readonly string[] = []): Promise<Reply> {
     const commands = this.redis as unknown as Scripted;
     const name = `speclane-${script.name}`;
-    if (!commands[name]) this.redis.defineCommand(name, { numberOfKeys: 1, lua: PRELUDE + script.lua });
-    return commands[name]?.(this.root, [JSON.stringify(args), ...opaque]) as Promise<Reply>;
+    if (!commands[name]) this.redis.defineCommand(name, { numberOfKeys: 2, lua: PRELUDE + script.lua });
+    // Scripts cannot declare the keys that they touch. While a Cluster moves the slot, it holds back a command that
+    // names two missing keys, where it would let one that names a single key run on a node with half of the store.
+    return commands[name]?.(this.root, `${this.prefix}:`, [JSON.stringify(args), ...opaque]) as Promise<Reply>;
   }
 }
 

@@ -5,11 +5,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const built = (path) => import(new URL(`../../dist/${path}.js`, import.meta.url));
 
-function rewrite(script, from, to) {
-  if (!script.lua.includes(from)) throw new Error(`the ${script.name} script no longer holds: ${from}`);
-  script.lua = script.lua.replace(from, to);
-}
-
 function beforeFileCall(name, action) {
   const real = fs.promises[name];
   fs.promises[name] = async (path, ...rest) => {
@@ -48,12 +43,19 @@ const HOOKS = {
 
   async "no lanes"() {
     const { ADMIT } = await built("lib/store/scripts/admit");
-    rewrite(ADMIT, "if not other then return end", "do return end");
+    const blocking = "local function waitFor(other)";
+    if (!ADMIT.lua.includes(blocking)) throw new Error(`the script no longer holds: ${blocking}`);
+    ADMIT.lua = ADMIT.lua.replace(blocking, `${blocking} do return end`);
   },
 
+  /** Every write to the store presents the change's current epoch, whoever holds that. */
   async "no fencing"() {
-    const { ADVANCE, POSTPONE, RECORD, FINISH } = await built("lib/store/scripts/stages");
-    for (const script of [ADVANCE, POSTPONE, RECORD, FINISH]) rewrite(script, "== epoch", "~= nil");
+    const { Keyspace } = await built("lib/store/keyspace");
+    const { run } = Keyspace.prototype;
+    Keyspace.prototype.run = async function (script, args, opaque) {
+      const epoch = args.epoch && Number(await this.redis.hget(this.key("change", args.id), "epoch"));
+      return run.call(this, script, { ...args, epoch }, opaque);
+    };
   },
 
   async "no repair"() {

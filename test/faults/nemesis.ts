@@ -94,10 +94,16 @@ export class Nemesis {
   /** Stops a worker just before it writes a file, and lets it go on once a later change has written that file. */
   async #writeLate() {
     const worker = await this.#takeWorker();
-    const merge = (namespace, name) => {
+    // Each has a key of its own, which the repair must remove if the late write brings it back.
+    const replace = (namespace, name) => {
       const n = `${this.traffic.sent.size}`;
-      const definitions = [configMap(name, { late: n }, { namespace })];
-      return this.traffic.send("nemesis", { target: "files", definitions, idempotencyKey: `late-${n}` });
+      const definitions = [configMap(name, { [`late-${n}`]: n }, { namespace })];
+      return this.traffic.send("nemesis", {
+        target: "files",
+        mode: "replace",
+        definitions,
+        idempotencyKey: `late-${n}`,
+      });
     };
     worker.output = "";
     worker.signal("SIGUSR2");
@@ -105,10 +111,10 @@ export class Nemesis {
       await sleep(100);
       return (
         /trapped before writing (\w+)\/(\S+)/.exec(worker.output) ??
-        !(await merge("bait", `n${this.traffic.sent.size}`))
+        !(await replace("bait", `n${this.traffic.sent.size}`))
       );
     });
-    const { id } = await merge(namespace, name);
+    const { id } = await replace(namespace, name);
     await until(async () => (await this.rig.backend.change(id, { waitMs: 1000 })).endedAt, 300_000);
     await this.#resume(worker);
   }

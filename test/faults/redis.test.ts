@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { configMap } from "../support/definitions.ts";
 import { until } from "./rig.ts";
@@ -136,6 +138,25 @@ rigTest("ended changes still expire on a full Redis", { retention: { changeDays:
   await limitMemory(rig, 1);
   await until(async () => (await ids(rig)).length === 0);
   expect(await revisionsOf(rig, "hook", "ConfigMap/shop/a")).toHaveLength(1);
+});
+
+rigTest("a worker whose connections fall silent, as behind a lost machine, makes new ones", {}, async (rig, expect) => {
+  const links = [];
+  const proxy = createServer((client) => {
+    const server = connect(rig.redis.port, "127.0.0.1");
+    client.pipe(server).pipe(client);
+    links.push(...[client, server].map((socket) => socket.on("error", () => {})));
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  try {
+    await rig.startWorker({ url: `redis://127.0.0.1:${proxy.address().port}` });
+    await rig.ended(await rig.submit("hook", map("a")));
+    for (const socket of links) socket.unpipe();
+    expect((await rig.ended(await rig.submit("hook", map("a", "2")))).state).toBe("deployed");
+  } finally {
+    proxy.close();
+    for (const socket of links) socket.destroy();
+  }
 });
 
 for (const [name, redisArgs, warnings] of [

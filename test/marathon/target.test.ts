@@ -304,6 +304,16 @@ test.each(since("1.1"))("%s: an app can leave the host's network although it was
   expect(await inspect({ ...web, ipAddress: {} })).toMatchObject({ action: "unchanged" });
 });
 
+test("after a stray write of speclane's, what it brought goes, and what others were known to have set stays", async () => {
+  const { apply, edit, fake } = await startTarget("1.8");
+  await apply(web);
+  edit(id, { env: { BY_HAND: "1" } });
+  await apply({ ...web, mem: 32 });
+  edit(id, { env: { BY_HAND: "1", LATE: "1" } });
+  await apply({ ...web, mem: 32 }, { mayHoldStray: true });
+  expect(fake.app(id).env).toEqual({ BY_HAND: "1" });
+});
+
 test("a field that a newer server fills in is sent back, and is no drift", async () => {
   const { apply, edit, fake } = await startTarget("1.10.17");
   await apply(web);

@@ -40,13 +40,14 @@ await apply("keyed", [configMap("settings", { a: "1" })], { idempotencyKey: "bui
 await apply("typo", [deployment("api", {}, { replica: 2 })]);
 await workers.stop();
 
-// One change with its plan made, one behind it, and one that is only published.
+// One change with its plan made, one behind it, one that is only published, and a paused re-apply run.
 workers = startWorkers(services, ["normalize", "mutate", "resolve"]);
 const { id } = await backend.submit(request("planned", [configMap("settings", { b: "2" })]));
 while ((await backend.change(id)).stage !== "dispatch") await sleep(20);
 await workers.stop();
 await backend.submit(request("waiting", [configMap("settings", { c: "3" })]));
 await services.queues.stage("intake").add("deploy", request("published", [configMap("settings", { d: "4" })]));
+await backend.pauseRun((await backend.startRun({ actor: "platform" })).id);
 
 await backup({ address: site.address, settings: config.redis }, join(fixtures, "store.backup"));
 await services.store.keys.redis.bgrewriteaof();

@@ -71,6 +71,11 @@ test.each([
   const repeat = await backend.submit({ ...keyed, definitions: [configMap("settings", { a: "1" })] });
   expect(repeat).toMatchObject({ actor: "keyed", state: "deployed" });
 
+  const [run] = (await backend.runs({})).items;
+  expect(run.state).toBe("paused");
+  await backend.resumeRun(run.id);
+  expect(await backend.run(run.id, { waitMs: 60_000 })).toMatchObject({ state: "done", total: 3, failed: 0 });
+
   const rollback = await backend.rollback({ group: "shop" });
   expect((await backend.change(rollback.id, { waitMs: 60_000 })).state).toBe("deployed");
   expect((await backend.definition(web)).rendered.spec.template.spec.containers).toMatchObject([

@@ -37,7 +37,9 @@ export function startCli(args, { cwd, env = {}, input = undefined }) {
   const ended = once(child, "close").then(([code, signal]) => {
     running.delete(command);
     const { stdout, stderr } = command;
-    return Object.defineProperty({ code, signal, stdout, stderr }, "json", { get: () => JSON.parse(stdout) });
+    const result = { code, signal, stdout, stderr };
+    // Vitest reads it too as it shows a failure, so it must not throw where nothing was printed.
+    return Object.defineProperty(result, "json", { get: () => (stdout === "" ? undefined : JSON.parse(stdout)) });
   });
   const command = {
     process: child,

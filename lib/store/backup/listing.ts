@@ -5,7 +5,7 @@ import type { Keyspace, Script } from "../keyspace.ts";
  * Names leave out `base`, which is the prefix. Under `scratch` are the copies that a backup or a restore works on.
  */
 export const LISTING = /* lua */ `
-local base = root:sub(1, -#"store:" - 1)
+local base = KEYS[2]
 local scratch = base .. "scratch:"
 
 local function scan(under, cursor)

@@ -8,8 +8,8 @@ import { dropScratch, LISTING, listState, withoutOtherStores } from "./listing.t
 
 const READ_BYTES = 4 * 1024 * 1024;
 const PART_ITEMS = 2000;
-/** Redis answers nobody while it copies. This many keys take it a second or two, well short of a job's lock. */
-const MOST_KEYS_COPIED = 250_000;
+/** Redis answers nobody while it copies. More keys than this could outlast a job's lock, or a producer's patience. */
+const MOST_KEYS_COPIED = 100_000;
 /** The copy of a backup that was killed goes by itself. */
 const COPY_KEPT_MS = 3600_000;
 

@@ -20,12 +20,15 @@ export function keptFields(step: Step, live: JsonObject, version: Version): { fi
   const { instances: _, ...settings } = withoutUnasked(live);
   const written = [step.definition, step.previous].map((app) => app && respelled(app, version));
   const known = new Set(listAt(step.memo, ["baseline"]));
+  const added = new Set(listAt(step.memo, ["added"]));
   const memo: Memo = { baseline: [], added: [] };
   const fields = othersPart(settings, written, [], (path) => {
     if (isRemoved(step.removals, path)) return false;
     if (isTheServers(live, String(path[0]), version)) return true;
     const isOld = step.previous === undefined || known.has(toPointer(path));
     if (step.mode === "replace" || (step.mode === "repair" && !isOld)) return false;
+    // What has appeared since the last known write may be from speclane's own stray one.
+    if (step.mayHoldStray && !isOld && !added.has(toPointer(path))) return false;
     (isOld ? memo.baseline : memo.added).push(toPointer(path));
     return true;
   });
