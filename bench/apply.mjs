@@ -62,7 +62,7 @@ export async function cluster({ quick, cleanup }) {
   // The server builds its OpenAPI documents when they are first asked for, and kubectl fills its cache.
   await twice(APPLY, 20, "warm-speclane");
   await twice(serverSide, 20, "warm-kubectl");
-  const [ours, theirs] = await interleave(quick ? 1 : 3, [
+  const [ours, theirs] = await interleave(quick ? 1 : 2, [
     (round) => twice(APPLY, count, `speclane${round}`),
     (round) => twice(serverSide, count, `kubectl${round}`),
   ]);

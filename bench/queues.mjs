@@ -36,7 +36,7 @@ async function medianLatency(count, send) {
 }
 
 export async function throughStages({ quick, cleanup }) {
-  const objects = workloadObjects(quick ? 500 : 2000);
+  const objects = workloadObjects(quick ? 500 : 1500);
   const pipeline = await startPipeline(cleanup);
   const { pid } = await pipeline.startWorker();
   const chain = startChain(cleanup, pipeline.redis);
@@ -45,7 +45,7 @@ export async function throughStages({ quick, cleanup }) {
     () => rateOf(objects.length, () => chain(objects.length)),
   ];
   await interleave(1, sides);
-  const rates = await interleave(quick ? 3 : 5, sides);
+  const rates = await interleave(3, sides);
   const latencies = await interleave(quick ? 3 : 5, [
     () => medianLatency(30, (i) => pipeline.deliver([[rebuilt(objects[i])]])),
     () => medianLatency(30, () => chain(1)),
@@ -59,7 +59,7 @@ export async function throughStages({ quick, cleanup }) {
 }
 
 export async function secondWorker({ quick, cleanup }) {
-  const objects = workloadObjects(quick ? 300 : 1000);
+  const objects = workloadObjects(quick ? 300 : 600);
   const withWorkers = async (count) => {
     const pipeline = await startPipeline(cleanup);
     const workers = await Promise.all(Array.from({ length: count }, pipeline.startWorker));
@@ -89,7 +89,7 @@ async function atTenTimes({ quick, cleanup }, what, usual, prepare) {
 }
 
 export function largeStore(options) {
-  const usual = options.quick ? 300 : 1500;
+  const usual = options.quick ? 300 : 1000;
   return atTenTimes(options, "definitions stored", usual, async (pipeline, size) => {
     const objects = workloadObjects(size);
     const loader = await pipeline.startWorker();
@@ -101,7 +101,7 @@ export function largeStore(options) {
 }
 
 export function longBacklog(options) {
-  const usual = options.quick ? 50 : 200;
+  const usual = options.quick ? 50 : 100;
   const objects = workloadObjects(usual * 5);
   const deployment = objects.find(({ kind }) => kind === "Deployment");
   return atTenTimes(options, "queued for one definition", usual, async (_, size) => ({
@@ -112,7 +112,7 @@ export function longBacklog(options) {
 
 /** What Redis holds, by its own account of each key, after a first and a second revision of each definition. */
 export async function redisBytes({ quick, cleanup }) {
-  const objects = workloadObjects(quick ? 200 : 1000);
+  const objects = workloadObjects(quick ? 200 : 500);
   const pipeline = await startPipeline(cleanup);
   await pipeline.startWorker();
   const afterDeploying = async () => {

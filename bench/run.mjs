@@ -22,7 +22,7 @@ const ROWS = {
 
 async function reapply({ quick }) {
   const { default: measure } = await import("./reapply.mjs");
-  const rows = await measure(quick ? { small: 1000, large: 10_000 } : {});
+  const rows = await measure(quick ? { small: 1000, large: 10_000 } : { small: 2000, large: 20_000 });
   return rows.map(({ name, value, unit, limit, detail }) => ({
     work: `Re-apply: ${name}`,
     ours: detail,
@@ -54,6 +54,8 @@ const table = [line(headings), line(headings.map(() => "---"))];
 
 for (const name of asked.length > 0 ? asked : Object.keys(ROWS)) {
   const [cleanup, started] = [new Cleanup(), performance.now()];
+  const interrupt = () => cleanup.run().finally(() => process.exit(130));
+  process.once("SIGINT", interrupt);
   try {
     for (const row of await ROWS[name]({ quick, cleanup })) table.push(lineOf(name, row));
     console.error(`${name}: done in ${Math.round((performance.now() - started) / 1000)} s`);
@@ -62,6 +64,7 @@ for (const name of asked.length > 0 ? asked : Object.keys(ROWS)) {
     process.exitCode = 1;
   } finally {
     await cleanup.run();
+    process.off("SIGINT", interrupt);
   }
 }
 console.log(`\n${machine}, ${setting}${quick ? "; quick mode, at smaller sizes" : ""}.\n\n${table.join("\n")}`);
