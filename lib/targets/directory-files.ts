@@ -40,7 +40,9 @@ async function createFile(file: string, text: string, mode: number): Promise<voi
       if (tries > 1) await mkdir(dirname(file), { recursive: true });
       return await writeFile(file, text, { mode, flag: "wx", flush: true });
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ENOENT" || tries === FOLDER_TRIES) throw error;
+      // A recursive mkdir answers ENOTDIR when a parent that it has just seen is gone.
+      const { code } = error as NodeJS.ErrnoException;
+      if ((code !== "ENOENT" && code !== "ENOTDIR") || tries === FOLDER_TRIES) throw error;
     }
   }
 }
