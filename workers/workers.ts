@@ -10,6 +10,7 @@ import { sweep } from "../queues/sweeper.ts";
 import { Intake } from "./intake.ts";
 import { driveRuns } from "./reapply/drivers.ts";
 import { stageProcessor } from "./stage.ts";
+import { unstick } from "./unstick.ts";
 
 /** With these, a dead worker's jobs are with another within about ten seconds. BullMQ's defaults take a minute. */
 const TIMINGS = { lockDuration: 6000, lockRenewTime: 2000, stalledInterval: 1500, runRetryDelay: 500 };
@@ -36,6 +37,7 @@ export function startWorkers(services: Services, stages: readonly Stage[], runs?
       ...TIMINGS,
       ...options,
     });
+    unstick(worker);
     const report = (error: Error): void => {
       // An outage is reported once, by the connection.
       if (store.keys.redis.status === "ready" && !stopping.signal.aborted) log.warn({ stage }, error.message);

@@ -83,15 +83,22 @@ function create(address: Address, connecting: Connecting, tls: ConnectionOptions
   };
   if (address.kind === "cluster") {
     const { enableOfflineQueue = true, ...redisOptions } = options;
-    return new Cluster(address.nodes, {
+    const seeds = [...address.nodes];
+    const cluster = new Cluster(seeds, {
       redisOptions,
       enableOfflineQueue,
       clusterRetryStrategy: retry,
+      // It would reconnect over and over during a failover. Commands wait that out by themselves.
+      enableReadyCheck: false,
       slotsRefreshTimeout: DEADLINE_MS,
       // A certificate is for the node's name, which ioredis would otherwise replace with its address.
       dnsLookup: (host, found) => found(null, host),
       // Each wait during a failover or a move of the slot counts as a redirection.
       ...(patient && { maxRedirections: Number.MAX_SAFE_INTEGER }),
+    });
+    // ioredis reconnects, as BullMQ often has it do, through these nodes alone, and those in the URL may have died.
+    return cluster.on("+node", ({ options: { host = "", port = 0 } }: Redis) => {
+      if (!seeds.some((seed) => seed.host === host && seed.port === port)) seeds.push({ host, port });
     });
   }
   const direct: Options = {

@@ -81,6 +81,7 @@ test("changes in flight carry on when the node that has the store dies, on a Clu
   await until(() => isInSync(replica));
   for (const { admin } of nodes) await until(async () => /slave/.test(await admin.cluster("NODES")));
 
+  // The URL names only the node that dies.
   await expectModelAcross(`rediss+cluster://localhost:${owner.port}`, { redis: tls }, async () => {
     await drainInto(owner, replica);
     await owner.kill();

@@ -8,7 +8,8 @@ import { scratch, writeFiles } from "../support/folders.ts";
 import { seeded } from "./workload.ts";
 
 const KILLS = 4;
-const APPLY = "apply -f maps.json -n shop --group shop --replace";
+/** With `--no-wait` it says when the change is accepted, and being embedded it stays to finish it. */
+const APPLY = "apply -f maps.json -n shop --group shop --replace --no-wait";
 /** Each round changes every member that stays, adds five and prunes five. */
 const namesOf = (round) => Array.from({ length: 150 }, (_, n) => `n${round * 5 + n}`);
 
@@ -27,19 +28,24 @@ test.concurrent.for([1, 2])(
 
     write(0);
     const startedAt = Date.now();
-    expect(await runCli(APPLY, { cwd })).toMatchObject({ code: 0 });
-    const wholeRunMs = Date.now() - startedAt;
+    const first = startCli(APPLY, { cwd });
+    await first.said(/accepted/);
+    const acceptedAt = Date.now();
+    expect(await first.ended).toMatchObject({ code: 0 });
+    const [startingMs, workingMs] = [acceptedAt - startedAt, Date.now() - acceptedAt];
 
     for (let round = 1; round <= KILLS; round++) {
       write(round);
       const apply = startCli(APPLY, { cwd });
-      // One moment in each quarter of the run, leaving out its start, when Node is still loading.
-      await sleep(wholeRunMs * (0.3 + (0.7 * (round - random.between(0, 100) / 100)) / KILLS));
-      await apply.stop("SIGKILL");
+      const share = random.between(0, 100) / 100;
+      // The first kill comes as the store opens, and the others each in its own part of the time after acceptance.
+      if (round === 1) await sleep(startingMs * (0.4 + 0.6 * share));
+      else await apply.said(/accepted/).then(() => sleep((workingMs * (round - 2 + share)) / (KILLS - 1)));
+      const { stdout } = await apply.stop("SIGKILL");
 
       const history = await runCli("history configmap/n100 -n shop -o json", { cwd });
       expect(history).toMatchObject({ code: 0 });
-      if (history.json.length > rounds.length) rounds.push(round);
+      if (stdout.includes("accepted") || history.json.length > rounds.length) rounds.push(round);
       expect(history.json.map(({ revision }) => revision)).toEqual(rounds.map((_, i) => i + 1));
       const names = namesOf(rounds.at(-1));
       expect(readdirSync(folder).sort()).toEqual(names.map((name) => `${name}.yaml`).sort());

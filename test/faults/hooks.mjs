@@ -41,6 +41,19 @@ const HOOKS = {
     beforeFileCall("open", () => ++flushes % 67 === 0 && failDisk());
   },
 
+  /** Each stage's first wait for a job never ends, as can happen while a Cluster fails over. */
+  async "stuck wait"() {
+    const { RedisQueueBackend } = await import("bullmq");
+    const { waitForJob } = RedisQueueBackend.prototype;
+    const hasStuck = new Set();
+    RedisQueueBackend.prototype.waitForJob = function (seconds) {
+      if (hasStuck.has(this)) return waitForJob.call(this, seconds);
+      hasStuck.add(this);
+      writeSync(2, `stuck ${hasStuck.size}\n`);
+      return new Promise(() => {});
+    };
+  },
+
   async "no lanes"() {
     const { ADMIT } = await built("lib/store/scripts/admit");
     const blocking = "local function waitFor(other)";

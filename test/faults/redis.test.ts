@@ -159,6 +159,12 @@ rigTest("a worker whose connections fall silent, as behind a lost machine, makes
   }
 });
 
+rigTest("a worker whose wait for a job never ends looks for jobs anyway", {}, async (rig, expect) => {
+  const worker = await rig.startWorker({ hooks: ["stuck wait"] });
+  await worker.said(/stuck 5/);
+  expect((await rig.ended(await rig.submit("hook", map("a")))).state).toBe("deployed");
+});
+
 for (const [name, redisArgs, warnings] of [
   ["a Redis that evicts keys", ["--maxmemory-policy", "volatile-lru"], ["set maxmemory-policy noeviction"]],
   ["a Redis with no persistence", ["--appendonly", "no"], ["set appendonly yes"]],
