@@ -22,7 +22,7 @@ const ROWS = {
 
 async function reapply({ quick }) {
   const { default: measure } = await import("./reapply.mjs");
-  const rows = await measure(quick ? { small: 1000, large: 10_000 } : { small: 2000, large: 20_000 });
+  const rows = await measure(quick ? { small: 1000, large: 10_000 } : { small: 5000, large: 50_000 });
   return rows.map(({ name, value, unit, limit, detail }) => ({
     work: `Re-apply: ${name}`,
     ours: detail,
